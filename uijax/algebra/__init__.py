@@ -1,0 +1,1 @@
+"""Structured linear algebra on plain arrays; knows nothing of models."""

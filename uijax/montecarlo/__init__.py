@@ -1,0 +1,1 @@
+"""Batches of fits, random systems and Monte Carlo studies."""

@@ -1,0 +1,1 @@
+"""One function per identification problem: each builds a model and fits it."""

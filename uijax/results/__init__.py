@@ -1,0 +1,1 @@
+"""The result of a fit, and what can be done with it."""
