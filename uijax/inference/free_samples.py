@@ -1,0 +1,119 @@
+"""The input's free samples, given the system: a Gaussian with a banded precision."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from uijax.algebra.banded import BandedFactor, factorize
+from uijax.algebra.convolution import pad_end, windows
+from uijax.algebra.moments import Weighted, band_gram, band_precision, read
+from uijax.algebra.rational import solve_normal
+from uijax.inference.beliefs import Randomness
+from uijax.inference.design import Design
+from uijax.inference.input_half import input_signal, with_deviation
+from uijax.model.inputs import Process
+from uijax.model.noise import LOG_TWO_PI
+from uijax.model.parameters import replace
+
+
+class Samples(NamedTuple):
+    deviation: Array  # (time, inputs)
+    bands: Array | None  # (inputs, time, lags + 1), of the covariance
+    factors: tuple[BandedFactor, ...]
+    divergence: Array  # from the prior; for a point or a draw, minus its log density
+    process_grams: Array  # (inputs, order + 1, order + 1)
+
+
+def first_free(design: Design) -> int:
+    """Samples before this one are never free, and need no place in the factorization."""
+    return 0 if design.model.initial in ("free", "joint") else design.timeline.lags
+
+
+def update(
+    design: Design,
+    process: Process,
+    second: Array,
+    weights: Array,
+    measurement_precision: Array | None,
+    coefficients: Array,
+    deviation: Array,
+    point: bool,
+    randomness: Randomness | None,
+) -> Samples:
+    """Channel after channel. `second` is divided by the noise variance."""
+    assert design.samples is not None
+    free, anchor, live = design.samples
+    live, width, start = live.astype(design.dtype), design.width, first_free(design)
+    order = process.denominator.shape[1]
+    filters = jnp.pad(process.denominator[:, ::-1], [(0, 0), (0, 1)], constant_values=1)
+    priors = jnp.einsum("ci,cj,c->cij", filters, filters, jnp.exp(-process.log_variance))
+    one, ones = jnp.ones((1, 1), design.dtype), jnp.ones(design.channels, design.dtype)
+
+    def process_gram(deviation: Array, channel: int) -> Array:
+        signal = pad_end((anchor + deviation)[:, channel, None], order)
+        return Weighted(signal, live[:, channel]).gram(one, one)
+
+    def cost(deviation: Array, channel: int) -> Array:
+        columns = with_deviation(design, deviation)
+        means = read(design.combine(columns, coefficients), jnp.diag(ones), design.signals, weights)
+        total = jnp.vdot(means.system_gram(ones, jnp.outer(ones, ones)), second)
+        total += jnp.vdot(process_gram(deviation, channel), priors[channel])
+        if design.measurements is not None:
+            error = design.measurements.values - input_signal(design, columns, coefficients)
+            total += jnp.sum(measurement_precision * error**2)
+        return total / 2
+
+    bands, factors, grams, divergence = [], [], [], jnp.zeros((), design.dtype)
+    for channel in range(design.inputs):
+        own, is_free = slice(channel * width, (channel + 1) * width), free[start:, channel]
+        band = band_precision(second[own, own], weights)
+        prior = band_precision(priors[channel], live[:, channel])[: len(band)]
+        band += jnp.pad(prior, [(0, 0), (0, width - order - 1)])
+        if measurement_precision is not None:
+            band = band.at[:, 0].add(measurement_precision[:, channel])
+        both = is_free[:, None] & windows(pad_end(is_free, width - 1), width)
+        factor = factorize(jnp.where(both, band[start:], jnp.arange(width) == 0))
+        slope = jax.grad(cost)(deviation, channel)[start:, channel]
+        if randomness is None:
+            change = factor.solve(-slope * is_free)
+        else:
+            pull, normal = (1 - randomness.relaxation), randomness.folded(channel).normal(slope)
+            change = factor.solve(-pull * slope * is_free, normal * is_free)
+        deviation = deviation.at[start:, channel].add(change)
+        gram = process_gram(deviation, channel)
+        if not point and randomness is None:
+            covariance = jnp.where(both, factor.covariance_band(len(both), width), 0)
+            bands.append(jnp.pad(covariance, [(start, 0), (0, 0)]))
+            gram += band_gram(pad_end(bands[-1][:, : order + 1], order)[None, None], live[:, channel])
+            divergence += (factor.log_determinant - is_free.sum(dtype=design.dtype) * (1 + LOG_TWO_PI)) / 2
+        normalizer = live[:, channel].sum() * (LOG_TWO_PI + process.log_variance[channel])
+        divergence += (jnp.vdot(gram, priors[channel]) + normalizer) / 2
+        factors.append(factor)
+        grams.append(gram)
+    stacked = jnp.stack(bands) if bands else None
+    return Samples(deviation, stacked, tuple(factors), divergence, jnp.stack(grams))
+
+
+def best_process(design: Design, process: Process, samples: Samples) -> Process:
+    """The closed-form M-step."""
+    assert design.samples is not None
+    if not process.learned:
+        return process
+
+    def of_channel(gram: Array, active: Array, count: Array, old: Array) -> tuple[Array, Array]:
+        gram = gram[::-1, ::-1]
+        denominator = jnp.zeros(len(active), gram.dtype)
+        if len(active):
+            denominator = -solve_normal(gram[1:, 1:] * active * active[:, None], gram[1:, 0] * active)
+        full = jnp.pad(denominator, (1, 0), constant_values=1)
+        # The floor keeps the precision factorizable when the input is exactly predictable.
+        squares = full @ gram @ full + float(jnp.finfo(gram.dtype).eps) ** 0.5 * gram[0, 0]
+        some = squares > 0
+        return denominator, jnp.where(some, jnp.log(jnp.where(some, squares / count, 1)), old)
+
+    counts = jnp.maximum(design.samples.live.sum(0), 1).astype(design.dtype)
+    arguments = samples.process_grams, process.active, counts, process.log_variance
+    denominator, log_variance = jax.vmap(of_channel)(*arguments)
+    return replace(process, denominator=denominator, log_variance=log_variance)

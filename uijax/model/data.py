@@ -1,0 +1,91 @@
+"""Measured signals."""
+
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from uijax.model.parameters import replace
+from uijax.model.signals import as_records, check_lengths, is_traced
+
+
+class Data(eqx.Module):
+    """One or several records of a system, stored as (time, channels) and joined along time.
+
+    Args:
+        output: The measured output. A list of arrays is several records.
+        input: What is known exactly of the input: itself, what drives it, or its basis.
+        measured: A noisy measurement of the signal that enters the system.
+        missing: Under `jit`, says that NaN may occur: True, "input" or "output". Otherwise
+            it is found from the values.
+        names: What to call the three signals in error messages.
+    """
+
+    output: Any
+    input: Any
+    measured: Any
+    size: Any  # if not None, the samples from here on are padding
+    lengths: tuple[int, ...] = eqx.field(static=True)
+    missing_output: bool = eqx.field(static=True)
+    missing_input: bool = eqx.field(static=True)
+
+    def __init__(
+        self,
+        output: Any,
+        input: Any = None,
+        measured: Any = None,
+        *,
+        missing: bool | str = False,
+        names: tuple[str, str, str] = ("output", "input", "measured"),
+    ) -> None:
+        if missing not in (True, False, "input", "output"):
+            raise ValueError(f'missing must be True, False, "input" or "output", not {missing!r}')
+        given = {n: s for n, s in zip(names, (output, input, measured)) if s is not None}
+        if names[0] not in given:
+            raise ValueError(f"{names[0]} is None")
+        records = {name: as_records(name, signal) for name, signal in given.items()}
+        self.lengths, self.size = check_lengths(records), None
+        traced = is_traced(records)
+        arrays = [record for signal in records.values() for record in signal]
+        dtypes = [a.dtype for a in arrays if is_traced(a) and jnp.issubdtype(a.dtype, jnp.floating)]
+        dtype = jnp.result_type(np.float32, *dtypes) if dtypes else float
+        xp: Any = jnp if traced else np
+        joined = {n: xp.concatenate(r).astype(dtype, copy=False) for n, r in records.items()}
+        self.output, self.input, self.measured = (joined.get(name) for name in names)
+
+        def has_gaps(name: str, side: str) -> bool:
+            if is_traced(records.get(name)):
+                return missing in (True, side)
+            return any(np.isnan(record).any() for record in records.get(name, []))
+
+        self.missing_output = has_gaps(names[0], "output")
+        self.missing_input = has_gaps(names[1], "input")
+
+    @property
+    def drive(self) -> Array:
+        """The best account of the input that the data hold."""
+        if self.input is not None:
+            return self.input
+        return jnp.full_like(self.output[:, :1], np.nan) if self.measured is None else self.measured
+
+    @property
+    def count(self) -> Any:
+        """The number of samples."""
+        return len(self.output) if self.size is None else self.size
+
+    def valid(self, signal: Array) -> Array:
+        """Where a signal is neither missing nor padding."""
+        return ~jnp.isnan(signal) & (jnp.arange(len(signal)) < self.count)[:, None]
+
+    def first(self, count: int) -> Self:
+        """The first samples of a single record, in arrays of the same shape."""
+        return replace(self, size=np.int32(count))
+
+    def padded(self, length: int) -> Self:
+        """A single record in longer arrays, so that records of similar length share a program."""
+        extra = length - len(self.output)
+        longer = jax.tree.map(lambda x: np.concatenate([x, np.zeros((extra, x.shape[1]))]), self)
+        return replace(longer, lengths=(length,), size=np.int32(len(self.output)))
