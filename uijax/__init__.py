@@ -1,0 +1,87 @@
+"""Identification of dynamical systems whose input is not fully known."""
+
+from uijax.inference.em import EM
+from uijax.inference.gradient import Gradient
+from uijax.inference.joint_map import MAP
+from uijax.inference.method import Method
+from uijax.inference.monte_carlo_em import MonteCarloEM, StochasticApproximationEM, StochasticEM
+from uijax.inference.status import Status
+from uijax.inference.variational import Newton, Posterior, Variational
+from uijax.model.data import Data
+from uijax.model.inputs import Expansion, Filtered, Input, Known, Stationary, Subspace
+from uijax.model.kernels import DC, SS, TC, DiagonalKernel, Flat, Independent, Kernel, White
+from uijax.model.model import Model
+from uijax.model.noise import Autoregressive, Gaussian, Laplace, Noise, Student
+from uijax.model.nonlinearities import Basis, GaussianProcess, Polynomial, SquaredExponential
+from uijax.model.parametric import DeadZone, Parametric, Saturation
+from uijax.model.systems import Rational, System
+from uijax.montecarlo.batch import batch
+from uijax.problems.blind import blind, piecewise_constant, sinusoids
+from uijax.problems.cascade import cascade
+from uijax.problems.errors_in_variables import errors_in_variables
+from uijax.problems.fir import fir
+from uijax.problems.general import ConvergenceWarning, fit, log_evidence
+from uijax.problems.hammerstein import hammerstein
+from uijax.problems.output_error import output_error
+from uijax.results.draws import Draws, gibbs_sampler, sample
+from uijax.results.fit import Fit
+
+__all__ = [
+    "DC",
+    "EM",
+    "MAP",
+    "SS",
+    "TC",
+    "Autoregressive",
+    "Basis",
+    "ConvergenceWarning",
+    "Data",
+    "DeadZone",
+    "DiagonalKernel",
+    "Draws",
+    "Expansion",
+    "Filtered",
+    "Fit",
+    "Flat",
+    "Gaussian",
+    "GaussianProcess",
+    "Gradient",
+    "Independent",
+    "Input",
+    "Kernel",
+    "Known",
+    "Laplace",
+    "Method",
+    "Model",
+    "MonteCarloEM",
+    "Newton",
+    "Noise",
+    "Parametric",
+    "Polynomial",
+    "Posterior",
+    "Rational",
+    "Saturation",
+    "SquaredExponential",
+    "Stationary",
+    "Status",
+    "StochasticApproximationEM",
+    "StochasticEM",
+    "Student",
+    "Subspace",
+    "System",
+    "Variational",
+    "White",
+    "batch",
+    "blind",
+    "cascade",
+    "errors_in_variables",
+    "fir",
+    "fit",
+    "gibbs_sampler",
+    "hammerstein",
+    "log_evidence",
+    "output_error",
+    "piecewise_constant",
+    "sample",
+    "sinusoids",
+]

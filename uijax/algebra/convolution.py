@@ -91,20 +91,6 @@ def correlate(signals: Array, rows: Array) -> Array:
     return over_rows(products, signals, rows, total=True)[:, ::-1]
 
 
-def response_variance(signals: Array, factor: Array) -> Array:
-    """Variance at each time of a convolution whose responses have the covariance `factor`.
-
-    `factor` is (lags + 1, channels, rank).
-    """
-    width = len(factor)
-    flat = factor[::-1].reshape(-1, factor.shape[-1])
-
-    def variance(signals: Array, rows: Array) -> Array:
-        return jnp.sum((windows(signals, width).reshape(len(rows), -1) @ flat) ** 2, axis=1)
-
-    return over_rows(variance, signals, signals[width - 1 :], total=False)
-
-
 def materialized(matrix: Array) -> Array:
     """Keep XLA from folding a transpose into a product, which halves its speed on a CPU."""
     return lax.optimization_barrier(matrix)

@@ -121,4 +121,6 @@ def condition(regression: Regression, spreads: tuple[Array, ...]) -> Conditional
     lower = cholesky(gram + jnp.eye(len(gram), dtype=gram.dtype))
     half = solve_triangular(lower, transposed @ regression.projection, lower=True)
     mean = solve_triangular(lower, half, lower=True, trans="T")
-    return Conditional(root, lower, covariance_factor(lower), mean, regression.squares - half @ half)
+    return Conditional(
+        root, lower, covariance_factor(lower), mean, regression.squares - half @ half
+    )

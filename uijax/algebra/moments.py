@@ -11,9 +11,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.scipy.linalg import block_diag
 
 from uijax.algebra.convolution import correlate, materialized, over_rows, windows
-from uijax.algebra.diagonals import symmetric_blocks, to_diagonals
+from uijax.algebra.diagonals import from_diagonals, symmetric_blocks, to_diagonals
 
 ROUNDING = 64  # in units of the machine epsilon: a bound on the relative error of a Gram matrix
 
@@ -46,8 +47,7 @@ class Weighted(NamedTuple):
         channels, size = len(owner), len(self.columns) - len(self.weights) + 1
 
         def one_column_each(columns: Array, weights: Array) -> Array:
-            lagged = jax.vmap(lambda column: windows(column, len(weights))[::-1])(columns.T)
-            lagged = lagged.reshape(channels * size, -1)
+            lagged = _lagged_rows(columns, len(weights))
             return (lagged * weights) @ lagged.T
 
         def through_bands(columns: Array, weights: Array) -> Array:
@@ -61,6 +61,20 @@ class Weighted(NamedTuple):
         return scale * over_rows(one_column_each, *self, total=True)
 
 
+def _lagged_rows(columns: Array, rows: int) -> Array:
+    """The transpose of `W`."""
+    return jax.vmap(lambda column: windows(column, rows)[::-1])(columns.T).reshape(-1, rows)
+
+
+def error_slope(channels: Array, signals: Array, weights: Array, own: Array) -> Array:
+    """Half the expected squared error's gradient in one channel's samples.
+
+    `own` holds that channel's rows of the second moment of the system's coefficients.
+    """
+    pulls = own @ (jnp.vstack([_lagged_rows(channels, len(weights)), signals.T]) * weights)
+    return from_diagonals(pulls[::-1], len(channels)).sum(0)
+
+
 def _running_sum(diagonals: Array) -> Array:
     size = diagonals.shape[-1]
     if size > 128:
@@ -72,7 +86,8 @@ def band_gram(bands: Array, weights: Array) -> Array:
     """The weighted Gram matrix of lagged inputs, from `bands[a, b, t, d] = E w_a[t] w_b[t + d]`."""
     channels, _, length, size = bands.shape
     shifted = windows(jnp.pad(weights, size - 1), length)[::-1]
-    oldest_first = symmetric_blocks(shifted @ bands).reshape(channels, size, channels, size)
+    diagonals = jnp.broadcast_to(shifted, (channels, channels, size, length)) @ bands
+    oldest_first = symmetric_blocks(diagonals).reshape(channels, size, channels, size)
     return oldest_first[:, ::-1, :, ::-1].reshape(channels * size, channels * size)
 
 
@@ -91,28 +106,37 @@ class Moments(NamedTuple):
     owner: Array  # (channels, columns): one where a column belongs to a channel
     cross: Array  # (signals, lags + 1, columns)
     inner: Array  # (signals, signals)
+    sums: Array | None  # of each row of the Gram matrix, by coefficient, over the root of the count
+    centring: Array | None = None  # one to take the mean out of everything, as an offset would
 
-    def system_gram(self, mean: Array, second: Array, unit: Array | float = 1.0) -> Array:
-        """E[[W, S]'Λ[W, S]] for coefficients with this mean and second moment.
+    def system_gram(self, second: Array) -> Array:
+        """E[[W, S]'Λ[W, S]], given the second moment of the coefficients followed by a one.
 
         The diagonal is raised by its own rounding error, which keeps the matrix positive and
         a noise variance above zero.
         """
-        cross = jnp.einsum("sla,ca->scl", self.cross, self.owner * mean).reshape(len(self.inner), -1)
-        gram = jnp.block([[self.rows.gram(self.owner, second), cross.T], [cross, unit * self.inner]])
-        raised = ROUNDING * jnp.finfo(gram.dtype).eps * jnp.eye(len(gram), dtype=gram.dtype)
-        return gram * (1 + raised)
+        cross = jnp.einsum("sla,ca->scl", self.cross, self.owner * second[-1, :-1])
+        cross = cross.reshape(len(self.inner), -1)
+        lagged = self.rows.gram(self.owner, second[:-1, :-1])
+        gram = jnp.block([[lagged, cross.T], [cross, second[-1, -1] * self.inner]])
+        gram *= 1 + ROUNDING * jnp.finfo(gram.dtype).eps * jnp.eye(len(gram), dtype=gram.dtype)
+        if self.centring is None or self.sums is None:
+            return gram
+        return gram - self.sums @ (self.centring * second) @ self.sums.T
 
     def input_gram(self, system_second: Array) -> Array:
         """The matrix H for which the expected squared error is `[z, 1]' H [z, 1]`."""
-
-        def error(second: Array) -> Array:
-            gram = self.system_gram(second[-1, :-1], second[:-1, :-1], second[-1, -1])
-            return jnp.vdot(gram, system_second)
-
-        size = self.owner.shape[1] + 1
-        half = jax.grad(error)(jnp.zeros((size, size), self.inner.dtype)) / 2
+        zero = jnp.zeros((self.owner.shape[1] + 1,) * 2, self.inner.dtype)
+        half = jax.grad(lambda second: jnp.vdot(self.system_gram(second), system_second))(zero) / 2
         return half + half.T
+
+
+def second_moment(mean: Array, factor: Array | None = None) -> Array:
+    """Of the coefficients followed by a one; the last ones may have a covariance factor."""
+    full = jnp.pad(mean, (0, 1), constant_values=1)
+    if factor is None:
+        return jnp.outer(full, full)
+    return jnp.outer(full, full) + jnp.pad(factor @ factor.T, (len(mean) - len(factor), 1))
 
 
 def read(
@@ -121,14 +145,25 @@ def read(
     signals: Array,
     weights: Array,
     span: tuple[Array, Array] | None = None,
+    centred: bool = False,
 ) -> Moments:
-    """Read a record once. `span` promises that the weights are one on it and zero elsewhere."""
-    lags, weighted = len(columns) - len(signals), weights[:, None] * signals
-    inner = materialized(weighted.T) @ signals
-    if span is None:
-        return Moments(Weighted(columns, weights), owner, correlate(columns, weighted), inner)
-    count = columns.shape[1]
-    products = correlate(columns, jnp.hstack([weights[:, None] * columns[lags:], weighted]))
-    edges = jnp.stack([lax.dynamic_slice_in_dim(columns, row, lags)[::-1] for row in span])
-    rows = Lagged(products[:count].transpose(1, 0, 2), jnp.pad(edges, [(0, 0), (1, 0), (0, 0)]))
-    return Moments(rows, owner, products[count:], inner)
+    """Read a record once. `span` promises that the weights are one on it and zero elsewhere.
+
+    Only moments read as `centred` may be given a `centring`.
+    """
+    lags, (_, count), others = len(columns) - len(signals), columns.shape, signals.shape[1]
+    partners = [signals, jnp.ones((len(signals), int(centred)), signals.dtype)]
+    weighted = weights[:, None] * jnp.hstack(partners + [columns[lags:]] * (span is not None))
+    products = correlate(columns, weighted)
+    inner = materialized(weighted[:, :others].T) @ signals
+    rows: Lagged | Weighted = Weighted(columns, weights)
+    if span is not None:
+        edges = jnp.stack([lax.dynamic_slice_in_dim(columns, row, lags)[::-1] for row in span])
+        rows = Lagged(
+            products[-count:].transpose(1, 0, 2), jnp.pad(edges, [(0, 0), (1, 0), (0, 0)])
+        )
+    sums = None
+    if centred:
+        lagged = (products[others] * owner[:, None]).reshape(-1, count)
+        sums = block_diag(lagged, (weights @ signals)[:, None]) / jnp.sqrt(weights.sum())
+    return Moments(rows, owner, products[:others], inner, sums)

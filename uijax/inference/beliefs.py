@@ -12,7 +12,8 @@ class Rule(NamedTuple):
 
     point_input: bool = False
     modal_weights: bool = False
-    inner_steps: int = 100  # of a parametric M-step
+    given_mean_too: bool = False  # also condition the input on the system's mean alone
+    inner_steps: int | None = 200  # of a parametric M-step; None leaves the parameters alone
 
 
 class Randomness(NamedTuple):
@@ -26,7 +27,9 @@ class Randomness(NamedTuple):
 
     def normal(self, like: Array) -> Array:
         """The fresh part of a draw."""
-        return jnp.sqrt(1 - self.relaxation**2) * jax.random.normal(self.key, like.shape, like.dtype)
+        return jnp.sqrt(1 - self.relaxation**2) * jax.random.normal(
+            self.key, like.shape, like.dtype
+        )
 
 
 class Beliefs(NamedTuple):
@@ -39,6 +42,7 @@ class Beliefs(NamedTuple):
     input_squares: Array | None  # (time, inputs)
     system_parameters: Array | None
     input_parameters: Array | None
+    centring: Array | None = None  # one while the mean is left out: see `Design.has_ridge`
     system_draw: Array | None = None  # whitened
     input_draw: Array | None = None
 
@@ -48,7 +52,9 @@ def output_precision(mixing: Array | None, like: Array) -> Array:
     if mixing is None:
         return jnp.ones((1, 1), like.dtype)
     logs = jnp.diag(mixing)
-    whitener = (jnp.tril(mixing, -1) + jnp.eye(len(logs), dtype=logs.dtype)) * jnp.exp(logs - logs.mean())
+    whitener = (jnp.tril(mixing, -1) + jnp.eye(len(logs), dtype=logs.dtype)) * jnp.exp(
+        logs - logs.mean()
+    )
     return whitener.T @ whitener
 
 

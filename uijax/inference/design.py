@@ -18,11 +18,11 @@ from uijax.algebra.moments import Moments, read
 from uijax.algebra.rational import all_zero
 from uijax.inference.timeline import Timeline, fill_gaps, mean_where
 from uijax.model.data import Data
-from uijax.model.inputs import Filtered, Known, Stationary
+from uijax.model.inputs import Filtered, Known, Stationary, Subspace
 from uijax.model.kernels import TC
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive, Noise
-from uijax.model.parameters import flatten, replace
+from uijax.model.parameters import flatten, replace, with_dtype
 from uijax.model.systems import knot_positions, lag_frame
 
 TRANSIENT_KNOTS = 100  # for one record; several share twice as many
@@ -98,6 +98,13 @@ class Design(eqx.Module):
     def has_features(self) -> bool:
         return self.fixed < len(self.owners)
 
+    @property
+    def has_ridge(self) -> bool:
+        """Whether the output's mean ties the input's mean to the static gain, which stalls a
+        search that moves one at a time. It then begins with the mean taken out."""
+        free_mean = self.has_features and self.measurements is None
+        return free_mean and not (self.model.offset or isinstance(self.model.input, Subspace))
+
     def combine(self, columns: Array, coefficients: Array) -> Array:
         """The signal in each channel, (time, channels, ...)."""
         return jnp.einsum("ta,ca,a...->tc...", columns, self.owner, coefficients)
@@ -118,9 +125,8 @@ class Design(eqx.Module):
         signals = self.signals
         if isinstance(noise, Autoregressive):
             columns, signals = (all_zero(noise.denominator, x) for x in (columns, signals))
-        if weights is not None:
-            return read(columns, self.owner, signals, weights)
-        return read(columns, self.owner, signals, self.present, self.span)
+        rows = (self.present, self.span) if weights is None else (weights, None)
+        return read(columns, self.owner, signals, *rows, self.has_ridge)
 
     def with_signal(self, signal: Array) -> "Design":
         """The same design with other values for the known part of the input."""
@@ -182,7 +188,7 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
     shift = jnp.zeros(inputs, dtype) if stage is None else stage.output_level
     frames, positions = _frames(model, data, inputs, linearize)
     return Design(
-        model, data, signals, present, span, columns, level, output_level, shift, frames, frames.T,
+        with_dtype(model, dtype), data, signals, present, span, columns, level, output_level, shift, frames, frames.T,
         positions, input_positions, _samples(model, data, timeline, columns),
         _measurements(data, timeline, shift), stage, timeline, tuple(owners), inputs, fixed,
     )  # fmt: skip
@@ -224,7 +230,9 @@ def _place(
     mean = mean_where(signal, valid).ravel()
     if data.missing_input:
         signal = fill_gaps(signal, valid)
-    centred = jnp.where((jnp.arange(len(signal)) < data.count)[:, None], signal.reshape(len(signal), -1) - mean, 0)
+    centred = jnp.where(
+        (jnp.arange(len(signal)) < data.count)[:, None], signal.reshape(len(signal), -1) - mean, 0
+    )
     if model.initial == "rest":
         pasts = [jnp.tile(-mean, (timeline.lags, 1))] * len(data.lengths)
     elif predicted is not None and model.initial in ("estimate", "predicted", "joint"):
@@ -248,7 +256,9 @@ def _samples(model: Model, data: Data, timeline: Timeline, columns: Array) -> Fr
         past = (timeline.clock() < 0)[:, None]
         free, live = free | past, live | past
     known = columns[:, : valid.shape[1]]
-    return FreeSamples(free, jnp.where(live, known - mean_where(known, timeline.place(valid)), 0), live)
+    return FreeSamples(
+        free, jnp.where(live, known - mean_where(known, timeline.place(valid)), 0), live
+    )
 
 
 def _measurements(data: Data, timeline: Timeline, shift: Array) -> Measurements | None:

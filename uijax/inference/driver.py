@@ -49,7 +49,9 @@ def iterate(
 def verdict(finite: Array, converged: Array, stalled: Array | bool = False) -> Array:
     """A step's status."""
     going = jnp.where(stalled, Status.STALLED.value, RUNNING)
-    return jnp.where(finite, jnp.where(converged, Status.CONVERGED.value, going), Status.NOT_FINITE.value)
+    return jnp.where(
+        finite, jnp.where(converged, Status.CONVERGED.value, going), Status.NOT_FINITE.value
+    )
 
 
 def choose(condition: Array, chosen: State, otherwise: State) -> State:

@@ -8,7 +8,7 @@ from jax import Array
 
 from uijax.algebra.banded import BandedFactor, factorize
 from uijax.algebra.convolution import pad_end, windows
-from uijax.algebra.moments import Weighted, band_gram, band_precision, read
+from uijax.algebra.moments import Weighted, band_gram, band_precision, error_slope
 from uijax.algebra.rational import solve_normal
 from uijax.inference.beliefs import Randomness
 from uijax.inference.design import Design
@@ -49,21 +49,23 @@ def update(
     order = process.denominator.shape[1]
     filters = jnp.pad(process.denominator[:, ::-1], [(0, 0), (0, 1)], constant_values=1)
     priors = jnp.einsum("ci,cj,c->cij", filters, filters, jnp.exp(-process.log_variance))
-    one, ones = jnp.ones((1, 1), design.dtype), jnp.ones(design.channels, design.dtype)
+    one = jnp.ones((1, 1), design.dtype)
 
     def process_gram(deviation: Array, channel: int) -> Array:
         signal = pad_end((anchor + deviation)[:, channel, None], order)
         return Weighted(signal, live[:, channel]).gram(one, one)
 
-    def cost(deviation: Array, channel: int) -> Array:
+    def slope_at(deviation: Array, channel: int) -> Array:
+        """Of half the expected cost, in one channel's samples."""
         columns = with_deviation(design, deviation)
-        means = read(design.combine(columns, coefficients), jnp.diag(ones), design.signals, weights)
-        total = jnp.vdot(means.system_gram(ones, jnp.outer(ones, ones)), second)
-        total += jnp.vdot(process_gram(deviation, channel), priors[channel])
+        own = second[channel * width : (channel + 1) * width]
+        slope = error_slope(design.combine(columns, coefficients), design.signals, weights, own)
+        signal = pad_end((anchor + deviation)[:, channel, None], order)
+        slope += error_slope(signal, anchor[:, :0], live[:, channel], priors[channel])[: len(slope)]
         if design.measurements is not None:
             error = design.measurements.values - input_signal(design, columns, coefficients)
-            total += jnp.sum(measurement_precision * error**2)
-        return total / 2
+            slope -= (measurement_precision * error)[:, channel]
+        return slope
 
     bands, factors, grams, divergence = [], [], [], jnp.zeros((), design.dtype)
     for channel in range(design.inputs):
@@ -75,7 +77,7 @@ def update(
             band = band.at[:, 0].add(measurement_precision[:, channel])
         both = is_free[:, None] & windows(pad_end(is_free, width - 1), width)
         factor = factorize(jnp.where(both, band[start:], jnp.arange(width) == 0))
-        slope = jax.grad(cost)(deviation, channel)[start:, channel]
+        slope = slope_at(deviation, channel)[start:]
         if randomness is None:
             change = factor.solve(-slope * is_free)
         else:
@@ -86,8 +88,12 @@ def update(
         if not point and randomness is None:
             covariance = jnp.where(both, factor.covariance_band(len(both), width), 0)
             bands.append(jnp.pad(covariance, [(start, 0), (0, 0)]))
-            gram += band_gram(pad_end(bands[-1][:, : order + 1], order)[None, None], live[:, channel])
-            divergence += (factor.log_determinant - is_free.sum(dtype=design.dtype) * (1 + LOG_TWO_PI)) / 2
+            gram += band_gram(
+                pad_end(bands[-1][:, : order + 1], order)[None, None], live[:, channel]
+            )
+            divergence += (
+                factor.log_determinant - is_free.sum(dtype=design.dtype) * (1 + LOG_TWO_PI)
+            ) / 2
         normalizer = live[:, channel].sum() * (LOG_TWO_PI + process.log_variance[channel])
         divergence += (jnp.vdot(gram, priors[channel]) + normalizer) / 2
         factors.append(factor)
@@ -106,7 +112,9 @@ def best_process(design: Design, process: Process, samples: Samples) -> Process:
         gram = gram[::-1, ::-1]
         denominator = jnp.zeros(len(active), gram.dtype)
         if len(active):
-            denominator = -solve_normal(gram[1:, 1:] * active * active[:, None], gram[1:, 0] * active)
+            denominator = -solve_normal(
+                gram[1:, 1:] * active * active[:, None], gram[1:, 0] * active
+            )
         full = jnp.pad(denominator, (1, 0), constant_values=1)
         # The floor keeps the precision factorizable when the input is exactly predictable.
         squares = full @ gram @ full + float(jnp.finfo(gram.dtype).eps) ** 0.5 * gram[0, 0]

@@ -6,7 +6,7 @@ from jax import Array
 
 from uijax.algebra.convolution import materialized
 from uijax.algebra.gaussian import Regression
-from uijax.algebra.moments import Moments
+from uijax.algebra.moments import Moments, second_moment
 from uijax.inference.design import Design, observed_input
 from uijax.inference.minimize import damped_newton, descend
 from uijax.model.noise import Noise
@@ -84,7 +84,7 @@ def best_parameters(
 
     def error(signal: Array) -> Array:
         columns = with_deviation(design.with_signal(signal.reshape(-1, design.inputs)), deviation)
-        gram = design.read(columns, noise, weights).system_gram(ones, jnp.outer(ones, ones))
+        gram = design.read(columns, noise, weights).system_gram(second_moment(ones))
         return jnp.vdot(gram, second)
 
     optimizer = getattr(design.model.input, "optimizer", None)

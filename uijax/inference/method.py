@@ -16,20 +16,27 @@ from uijax.model.data import Data
 from uijax.model.model import Hyperparameters, Model
 from uijax.model.parameters import flatten, log_of, whole_number
 
-SCOUTING = 5  # sweeps given to each of several starts
+WEIGHT = 10.0
+SCOUTING = 3  # sweeps given to each of several starts
 
 
 class Solution(NamedTuple):
     hyperparameters: Array  # flattened
     found: Sweep
-    averages: tuple[Array, Array, Array | None] | None = None  # a chain's system, coefficients, deviation
+    averages: tuple[Array, Array, Array | None] | None = (
+        None  # a chain's system, coefficients, deviation
+    )
+
+    def hyper(self, design: Design) -> Hyperparameters:
+        return flatten(design.model.hyperparameters())[1](self.hyperparameters)
 
 
 class Method(eqx.Module):
     """A way to fit a model. `tolerance` is the gain in log evidence that counts as none."""
 
-    tolerance: float = eqx.field(static=True, default=1e-3, kw_only=True)
+    tolerance: float = eqx.field(static=True, default=1e-2, kw_only=True)
     max_iterations: int = eqx.field(static=True, default=500, kw_only=True)
+    calibrates: ClassVar[bool] = True  # whether the data set the scales at which it starts
 
     def __check_init__(self) -> None:
         log_of("tolerance", self.tolerance)
@@ -41,6 +48,10 @@ class Method(eqx.Module):
     def prepare(self, model: Model, data: Data, key: Array) -> Model:
         """The model as this method sees it."""
         return model
+
+    def fixed_point(self) -> "Ascent | None":
+        """An ascent that stands still at this method's solution: derivatives go through it."""
+        return None
 
     def solve(self, design: Design, starts: Beliefs, key: Array) -> Outcome[Solution]:
         """`starts` are stacked along a first axis."""
@@ -60,12 +71,19 @@ class Ascent(Method):
         """Better hyperparameters, and the gain they promise, or zero if that is not known."""
         raise NotImplementedError
 
-    def evaluator(self, design: Design, cache: Cache, rule: Rule) -> Callable[[Array, Beliefs], Evaluation]:
+    def fixed_point(self) -> "Ascent":
+        return self
+
+    def evaluator(
+        self, design: Design, cache: Cache, rule: Rule
+    ) -> Callable[[Array, Beliefs], Evaluation]:
         def evaluate(point: Array, beliefs: Beliefs) -> Evaluation:
             flat, hyper, beliefs = unpack(design, point, beliefs)
             found = sweep(design, cache, rule, hyper, beliefs)
             proposal, promised = self.propose(design, hyper, found)
-            settled, proposed = (pack(design, h, found.beliefs) for h in (flat, flatten(proposal)[0]))
+            settled, proposed = (
+                pack(design, h, found.beliefs) for h in (flat, flatten(proposal)[0])
+            )
             return Evaluation(
                 found.objective, found.rounding, promised, settled, proposed, found.beliefs,
                 Solution(flat, found),
@@ -95,16 +113,34 @@ class Ascent(Method):
         def attempt(leader: tuple, index: Array) -> tuple[tuple, Outcome]:
             last = index == count
             point, beliefs = choose(last, leader[1:], start(jnp.minimum(index, count - 1)))
+            if beliefs.centring is not None:
+                beliefs = beliefs._replace(centring=beliefs.centring * ~last)
             outcome = run(point, beliefs, jnp.where(last, self.max_iterations, SCOUTING))
             best = outcome.state
-            return choose(best.objective > leader[0], (best.objective, best.proposal, best.carried), leader), outcome
+            return choose(
+                best.objective > leader[0], (best.objective, best.proposal, best.carried), leader
+            ), outcome
 
-        if count == 1:
+        if count == 1 and starts.centring is None:
             outcome: Any = run(*start(0))
         else:
             nobody = jnp.array(-jnp.inf, design.dtype), *start(0)
-            outcome = jax.tree.map(lambda x: x[-1], lax.scan(attempt, nobody, jnp.arange(count + 1))[1])
+            outcome = jax.tree.map(
+                lambda x: x[-1], lax.scan(attempt, nobody, jnp.arange(count + 1))[1]
+            )
         return outcome._replace(state=outcome.state.result)
+
+
+def holding(hyper: Hyperparameters, given: Hyperparameters) -> Hyperparameters:
+    """`hyper`, with every part that is not learned taken from `given`."""
+
+    def is_part(node: Any) -> bool:
+        return isinstance(node, eqx.Module)
+
+    def pick(new: Any, old: Any) -> Any:
+        return new if getattr(old, "learned", True) and not getattr(old, "fixed", False) else old
+
+    return jax.tree.map(pick, hyper, given, is_leaf=is_part)
 
 
 def first_is_last(design: Design) -> bool:
@@ -119,9 +155,17 @@ def _units(design: Design) -> tuple[Array, Array]:
     power = jnp.mean(design.signals[:, -design.outputs :] ** 2, axis=0)
     sizes = jnp.mean((design.columns**2 @ design.owner.T)[:, : design.inputs], axis=0)
     if design.has_features:
-        sizes = jnp.ones_like(sizes) if design.stage is None else jnp.mean(design.stage.signals[:, -1] ** 2)[None]
+        sizes = (
+            jnp.ones_like(sizes)
+            if design.stage is None
+            else jnp.mean(design.stage.signals[:, -1] ** 2)[None]
+        )
     lagged = jnp.repeat(sizes, design.width)
-    return jnp.sqrt(power / jnp.pad(lagged, (0, design.size - len(lagged)), constant_values=1)[:, None]), power[0]
+    return jnp.sqrt(
+        power
+        / WEIGHT**2
+        / jnp.pad(lagged, (0, design.size - len(lagged)), constant_values=1)[:, None]
+    ), power[0]
 
 
 def pack(design: Design, hyperparameters: Array, beliefs: Beliefs) -> Array:
@@ -131,7 +175,9 @@ def pack(design: Design, hyperparameters: Array, beliefs: Beliefs) -> Array:
     return jnp.concatenate([hyperparameters, (beliefs.mean / _units(design)[0]).ravel()])
 
 
-def unpack(design: Design, point: Array, beliefs: Beliefs) -> tuple[Array, Hyperparameters, Beliefs]:
+def unpack(
+    design: Design, point: Array, beliefs: Beliefs
+) -> tuple[Array, Hyperparameters, Beliefs]:
     first, rebuild = flatten(design.model.hyperparameters())
     flat, rest = point[: len(first)], point[len(first) :]
     if not is_exact(design):

@@ -51,7 +51,9 @@ def damped_newton(cost: Cost, start: Array, steps: int, through: Cost = lambda x
     return iterate(step, first, steps, start.dtype).state[1][0]
 
 
-def optax_step(optimizer: Any, cost: Cost, x: Array, state: Any, value: Array, gradient: Array) -> Any:
+def optax_step(
+    optimizer: Any, cost: Cost, x: Array, state: Any, value: Array, gradient: Array
+) -> Any:
     """One update, with the extra arguments that line searches ask for."""
     updates, state = optax.with_extra_args_support(optimizer).update(
         gradient, state, x, value=value, grad=gradient, value_fn=cost

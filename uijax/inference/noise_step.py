@@ -57,7 +57,10 @@ def _best_noises(
     moved = rebuild(flat + jnp.clip(step, -LONGEST_STEP, LONGEST_STEP))
     # On this scale Newton's step is the closed-form update of a Gaussian variance.
     noise, input_noise = (
-        old and replace(new, log_variance=old.log_variance - jnp.log1p(-jnp.minimum(change.log_variance, 0.95)))
+        old
+        and replace(
+            new, log_variance=old.log_variance - jnp.log1p(-jnp.minimum(change.log_variance, 0.95))
+        )
         for old, new, change in zip(noises, moved, rebuild(step))
     )
     return noise, input_noise

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from uijax.algebra.convolution import correlate, pad_end
+from uijax.algebra.convolution import pad_end
 from uijax.algebra.gaussian import prior_root
 from uijax.algebra.rational import autocovariance, from_reflections, yule_walker
 from uijax.inference.beliefs import Beliefs
@@ -77,7 +77,9 @@ def _nuisance(model: Model, data: Data, log_power: Array) -> list[Kernel]:
 
 
 def _process(model: Model, prior: Input, data: Data) -> Process | None:
-    if not (isinstance(prior, Stationary) or data.missing_input or model.initial in ("free", "joint")):
+    if not (
+        isinstance(prior, Stationary) or data.missing_input or model.initial in ("free", "joint")
+    ):
         return None
     u, valid = observed_input(data)
     if not isinstance(prior, Known):
@@ -92,7 +94,9 @@ def _process(model: Model, prior: Input, data: Data) -> Process | None:
         count = valid.sum(dtype=signal.dtype)
         if given is None:
             centred = jnp.where(valid, signal - mean_where(signal, valid), 0)
-            covariances = autocovariance(Timeline(data.lengths, order).place(centred), order) / count
+            covariances = (
+                autocovariance(Timeline(data.lengths, order).place(centred), order) / count
+            )
         else:
             covariances = given[: order + 1]
         reflections, variances = yule_walker(covariances)
@@ -115,10 +119,9 @@ def _with_power(kernel: Kernel, positions: Any, log_power: Array) -> Kernel:
     """The kernel, scaled so that the sum of its variances is this."""
     positions = jnp.asarray(positions, log_power.dtype)
     unit = replace(kernel, log_scale=jnp.zeros_like(log_power))
-    spread, frame = unit.spread(positions), kernel.frame(len(positions), positions.dtype)
-    variances = frame**2 @ jnp.exp(spread) if spread.ndim == 1 else jnp.diag(spread)
-    log_scale = log_power - jnp.log(variances.sum())
-    return unit.scaled(log_scale if kernel.learned else log_power + wide_log_scale(positions.dtype))
+    if not kernel.learned:
+        return unit.scaled(log_power + wide_log_scale(positions.dtype))
+    return unit.scaled(log_power - jnp.log(unit.total_variance(positions)))
 
 
 def input_power(model: Model, data: Data) -> Array:
@@ -151,7 +154,9 @@ def calibrated(model: Model, data: Data) -> Model:
     if isinstance(system.kernel, tuple):
         powers = (outputs[:, None] - inputs).ravel() - 4.0 * (system.mean is not None)
         where = knot_positions(system.lags, system.knots)
-        kernels = (_with_power(kernel, where, power) for kernel, power in zip(system.kernel, powers))
+        kernels = (
+            _with_power(kernel, where, power) for kernel, power in zip(system.kernel, powers)
+        )
         system = replace(system, kernel=tuple(kernels))
 
     def quiet(noise: Noise, log_power: Array) -> Noise:
@@ -163,14 +168,14 @@ def calibrated(model: Model, data: Data) -> Model:
     return replace(model, system=system, input=prior, noise=noise, input_noise=input_noise)
 
 
-def first_beliefs(design: Design, key: Array, starts: int) -> Beliefs:
+def first_beliefs(design: Design) -> Beliefs:
     """Stacked starts. A zero system lets the first sweep see the input's own data alone."""
     model = design.model
     means = prior_mean(design, None)[None]
     unanchored = design.measurements is None and model.input.signal(design.data.drive) is None
     if design.has_features and unanchored and not model.system.is_parametric:
         blind = isinstance(model.input, Subspace)
-        responses = _varied_responses(design, key, starts) if blind else _dominant_response(design)
+        responses = _varied_responses(design) if blind else _dominant_response(design)
         size = jnp.sqrt(output_power(model, design.data) / design.inputs)
         unit = responses / jnp.linalg.norm(responses, axis=-1, keepdims=True)
         flat = unit.reshape(len(unit), -1)
@@ -190,6 +195,7 @@ def first_beliefs(design: Design, key: Array, starts: int) -> Beliefs:
         input_squares,
         learned_parameters(model.system.mean),
         learned_parameters(functions),
+        jnp.ones((), design.dtype) if design.has_ridge else None,
     )
     stacked = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(means), *x.shape)), beliefs)
     return stacked._replace(mean=means)
@@ -206,12 +212,17 @@ def _typical_squares(signal: Array, present: Array, noise: Any) -> Array:
 
 def _dominant_response(design: Design) -> Array:
     """(1, inputs, lags + 1): the leading singular vector of the lag-by-feature correlations."""
-    residual = design.present * design.signals[:, -1]
-    features = design.columns[:, design.fixed :]
-    features -= features[design.width - 1 :].mean(0)
+    moments = design.read(design.columns, design.model.noise)
+    correlations = moments.cross[-design.outputs]
+    if moments.sums is not None:
+        sums = moments.sums[: design.channels * design.width, :-1]
+        correlations -= (
+            sums.reshape(design.channels, design.width, -1).sum(0)
+            * moments.sums[-design.outputs, -1]
+        )
     lags = jnp.arange(design.width) - design.model.system.delay
     taper = jnp.where(lags >= 0, jnp.exp(-lags.astype(design.dtype) / design.width), 0)
-    correlations = correlate(features, residual[:, None])[0] * taper[:, None]
+    correlations = correlations[:, design.fixed :] * taper[:, None]
     roots = map(prior_root, spreads(design.model.input.priors(), design.input_positions))
     sizes = jnp.concatenate([root if root.ndim == 1 else jnp.diag(root) for root in roots])
 
@@ -226,8 +237,9 @@ def _dominant_response(design: Design) -> Array:
     return jax.vmap(of_channel)(design.owner[: design.inputs, design.fixed :])[None]
 
 
-def _varied_responses(design: Design, key: Array, starts: int) -> Array:
+def _varied_responses(design: Design) -> Array:
     """(starts, 1, lags + 1): damped oscillations of spread frequencies, delays and phases."""
+    starts = getattr(design.model.input, "starts", 1)
     lags = (jnp.arange(design.width) - design.model.system.delay).astype(design.dtype)
     frequency = jnp.linspace(0, np.pi, starts, dtype=design.dtype)[:, None]
     return pad_end(jnp.where(lags >= 0, 0.6**lags * jnp.cos(frequency * lags), 0), 0)[:, None]

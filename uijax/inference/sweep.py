@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from uijax.algebra.gaussian import Conditional, Regression, condition
-from uijax.algebra.moments import Moments
+from uijax.algebra.moments import Moments, second_moment
 from uijax.inference import free_samples, input_half, system_half
 from uijax.inference.beliefs import (
     Beliefs,
@@ -25,6 +25,7 @@ from uijax.inference.design import Design
 from uijax.inference.system_half import spreads
 from uijax.model.model import Hyperparameters
 from uijax.model.noise import Autoregressive, Noise
+from uijax.model.parametric import Parametric
 
 
 class Cache(NamedTuple):
@@ -41,6 +42,7 @@ class Sweep(NamedTuple):
     beliefs: Beliefs
     system: Conditional
     input: Conditional | None
+    input_given_mean: Conditional | None
     samples: free_samples.Samples | None
     coefficients: Array  # of the columns
     error: Array  # (outputs, outputs): the expected weighted sum of squared residuals
@@ -49,12 +51,16 @@ class Sweep(NamedTuple):
     noise_slope: Array | None  # of the error, in an autoregressive noise's denominator
 
 
+def has_closed_form(design: Design) -> bool:
+    """Whether one sweep gives the exact posterior and evidence."""
+    return not (
+        design.has_features or design.samples is not None or design.model.noise.heavy_tailed
+    )
+
+
 def is_exact(design: Design) -> bool:
-    """Whether the system is all that is unknown, so that one sweep gives its exact posterior."""
-    model = design.model
-    parametric = hasattr(model.input, "functions") and not design.has_features
-    uncertain = design.has_features or design.samples is not None or parametric
-    return not (uncertain or model.noise.heavy_tailed)
+    """Whether a sweep needs nothing of the system from the one before."""
+    return has_closed_form(design) and not isinstance(design.model.input, Parametric)
 
 
 def precompute(design: Design) -> Cache:
@@ -65,8 +71,7 @@ def precompute(design: Design) -> Cache:
     moments = design.read(design.columns, model.noise)
     if design.has_features:
         return Cache(moments)
-    ones = input_half.with_fixed(design, None)
-    gram = moments.system_gram(ones, jnp.outer(ones, ones))
+    gram = moments.system_gram(second_moment(input_half.with_fixed(design, None)))
     if model.system.is_parametric or design.outputs > 1:
         return Cache(moments, gram)
     mean, one = system_half.prior_mean(design, None), output_precision(None, gram)
@@ -100,40 +105,52 @@ def sweep(
     given = scale * system_second(beliefs.mean, beliefs.spread, precision)
     penalty, deviation = jnp.zeros((), design.dtype), beliefs.deviation
     if beliefs.input_parameters is not None:
-        parameters = input_half.best_parameters(
-            design, noise, weights, given, deviation, beliefs.input_parameters, rule.inner_steps
-        )
+        parameters = beliefs.input_parameters
+        if rule.inner_steps is not None:
+            parameters = input_half.best_parameters(
+                design, noise, weights, given, deviation, parameters, rule.inner_steps
+            )
         design = design.with_signal(input_half.parametric_signal(design, parameters))
         beliefs = beliefs._replace(input_parameters=parameters)
     columns = input_half.with_deviation(design, deviation)
-    moments = cache.moments or design.read(columns, noise, weights)
+    moments = (cache.moments or design.read(columns, noise, weights))._replace(
+        centring=beliefs.centring
+    )
     coefficients, features, factor, samples = input_half.with_fixed(design, None), None, None, None
-    if design.has_features:
+
+    def condition_input(given: Array) -> Conditional:
         problem = input_half.regression(design, moments, given, columns, measurement_precision)
-        features = condition(problem, spreads(hyper.input, design.input_positions))
+        return condition(problem, spreads(hyper.input, design.input_positions))
+
+    given_mean = None
+    if design.has_features:
+        features = condition_input(given)
+        if rule.given_mean_too:
+            given_mean = condition_input(scale * system_second(beliefs.mean, None, precision))
         value, factor, cost = _summarize(features, rule.point_input, part(2), beliefs.input_draw)
         coefficients, penalty = input_half.with_fixed(design, features.root @ value), penalty + cost
         factor = None if factor is None else features.root @ factor
         beliefs = beliefs._replace(input_draw=randomness and value)
-    second = jnp.outer(coefficients, coefficients)
-    if factor is not None:
-        second += jnp.pad(factor @ factor.T, (design.fixed, 0))
+    second = second_moment(coefficients, factor)
     if deviation is not None and hyper.process is not None:
         samples = free_samples.update(
             design, hyper.process, given, row_weights, measurement_precision, coefficients,
             deviation, rule.point_input, part(3),
         )  # fmt: skip
-        columns, penalty = input_half.with_deviation(design, samples.deviation), penalty + samples.divergence
-        moments = design.read(columns, noise, weights)
+        columns, penalty = (
+            input_half.with_deviation(design, samples.deviation),
+            penalty + samples.divergence,
+        )
+        moments = design.read(columns, noise, weights)._replace(centring=beliefs.centring)
         beliefs = beliefs._replace(deviation=samples.deviation)
     bands = samples and samples.bands
 
     # The system, given the input.
     gram = cache.gram
     if gram is None:
-        gram = system_half.expected_gram(moments, coefficients, second, bands, row_weights)
+        gram = system_half.expected_gram(moments, second, bands, row_weights)
     priors = spreads(hyper.system, design.system_positions)
-    if beliefs.system_parameters is not None:
+    if beliefs.system_parameters is not None and rule.inner_steps is not None:
         parameters = system_half.best_parameters(
             design, scale * gram, priors, beliefs.system_parameters, rule.inner_steps
         )
@@ -145,21 +162,25 @@ def sweep(
     mean, penalty = mean + system_half.to_coefficients(design, system, value), penalty + cost
     error, spread = _error(design, gram, precision, system, mean, system_factor, scale)
     beliefs = beliefs._replace(
-        mean=mean, spread=None if beliefs.spread is None else spread, system_draw=randomness and value
+        mean=mean,
+        spread=None if beliefs.spread is None else spread,
+        system_draw=randomness and value,
     )
 
     # The noise, given both.
     def expected_error(noise: Noise, weights: Array | None) -> Array:
         reread = design.read(columns, noise, weights)
         rows = design.present if weights is None else weights
-        gram = system_half.expected_gram(reread, coefficients, second, bands, rows)
+        gram = system_half.expected_gram(reread, second, bands, rows)
         return jnp.vdot(gram, system_second(mean, spread, precision))
 
     if weights is not None:
         squares = jax.grad(expected_error, 1)(noise, weights)
         beliefs = beliefs._replace(squares=jnp.maximum(squares, 0) * design.present)
     if design.measurements is not None:
-        squares = (design.measurements.values - input_half.input_signal(design, columns, coefficients)) ** 2
+        squares = (
+            design.measurements.values - input_half.input_signal(design, columns, coefficients)
+        ) ** 2
         if factor is not None:
             squares += jnp.sum(input_half.feature_factor(design, factor) ** 2, axis=-1)
         if bands is not None:
@@ -169,11 +190,13 @@ def sweep(
     if isinstance(noise, Autoregressive):
         slope = jax.grad(expected_error)(noise, None).denominator
 
-    objective = log_likelihood(design, noise, input_noise, beliefs, jnp.vdot(error, precision)) - penalty
+    objective = (
+        log_likelihood(design, noise, input_noise, beliefs, jnp.vdot(error, precision)) - penalty
+    )
     energy = scale * jnp.vdot(gram[design.size :, design.size :], precision)
     rounding = 4 * jnp.finfo(design.dtype).eps * (energy + jnp.abs(objective))
     return Sweep(
-        objective, rounding, beliefs, system, features, samples, coefficients, error, weights,
+        objective, rounding, beliefs, system, features, given_mean, samples, coefficients, error, weights,
         measurement_weights, slope,
     )  # fmt: skip
 
@@ -189,7 +212,9 @@ def log_likelihood(
         total = jnp.sum(design.present * noise.log_density(beliefs.squares))
     if design.measurements is not None and input_noise is not None:
         assert beliefs.input_squares is not None
-        total += jnp.sum(design.measurements.present * input_noise.log_density(beliefs.input_squares))
+        total += jnp.sum(
+            design.measurements.present * input_noise.log_density(beliefs.input_squares)
+        )
     return total
 
 

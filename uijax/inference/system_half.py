@@ -20,11 +20,9 @@ def spreads(priors: tuple[Kernel, ...], positions: tuple[Array, ...]) -> tuple[A
     return tuple(prior.spread(where) for prior, where in zip(priors, positions, strict=True))
 
 
-def expected_gram(
-    moments: Moments, mean: Array, second: Array, bands: Array | None, weights: Array
-) -> Array:
+def expected_gram(moments: Moments, second: Array, bands: Array | None, weights: Array) -> Array:
     """The system's Gram matrix, with the covariance `bands` of the free samples added."""
-    gram = moments.system_gram(mean, second)
+    gram = moments.system_gram(second)
     if bands is None:
         return gram
     own = jax.scipy.linalg.block_diag(*(band_gram(band[None, None], weights) for band in bands))
@@ -40,7 +38,9 @@ def prior_mean(design: Design, parameters: Array | None) -> Array:
     if system.is_parametric:
         modules = flatten(mean)[1](parameters) if parameters is not None else mean
         mean = jnp.stack([module(system.lags, system.delay) for module in modules], axis=1)
-    lagged = jnp.broadcast_to(mean.reshape(design.width, -1), (design.width, design.inputs)).T.ravel()
+    lagged = jnp.broadcast_to(
+        mean.reshape(design.width, -1), (design.width, design.inputs)
+    ).T.ravel()
     return jnp.tile(jnp.pad(lagged, (0, design.size - len(lagged)))[:, None], design.outputs)
 
 

@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from uijax.inference import newton_step, noise_step
+from uijax.inference.beliefs import Rule
 from uijax.inference.design import Design
 from uijax.inference.method import Ascent
 from uijax.inference.sweep import Sweep
-from uijax.model.model import Hyperparameters
+from uijax.model.model import Hyperparameters, Model
 
 
 class Variational(Ascent):
@@ -28,7 +29,9 @@ class Variational(Ascent):
         if found.input is not None:
             features = newton_step.propose(hyper.input, design.input_positions, found.input)
             hyper, promised = hyper._replace(input=features.priors), promised + features.promised
-        hyper = noise_step.propose(design, hyper, found, system.log_noise_factor if profiled else None)
+        hyper = noise_step.propose(
+            design, hyper, found, system.log_noise_factor if profiled else None
+        )
         return hyper._replace(system=system.priors), promised
 
 
@@ -39,7 +42,12 @@ class Newton(Variational):
 class Posterior(Ascent):
     """Keep every hyperparameter as given, and only condition on the data."""
 
+    calibrates: ClassVar[bool] = False
+
+    def rule(self, model: Model) -> Rule:
+        return Rule(inner_steps=None)
+
     def propose(
         self, design: Design, hyper: Hyperparameters, found: Sweep
     ) -> tuple[Hyperparameters, Array]:
-        return hyper, jnp.zeros((), design.dtype)
+        return design.model.hyperparameters(), jnp.zeros((), design.dtype)

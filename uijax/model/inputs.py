@@ -76,7 +76,9 @@ class Known(Input):
         self.process, self.order = None, whole_number("order", order, 0, 100)
         if autocovariance is not None and not isinstance(autocovariance, Array):
             autocovariance = np.asarray(autocovariance, float)
-            if autocovariance.ndim != 1 or not np.all(np.abs(autocovariance[1:]) < autocovariance[0]):
+            if autocovariance.ndim != 1 or not np.all(
+                np.abs(autocovariance[1:]) < autocovariance[0]
+            ):
                 raise ValueError("autocovariance must be a vector whose largest entry is the first")
         self.autocovariance = autocovariance
 
@@ -96,7 +98,9 @@ class Expansion(Input):
 
     def adapted(self, u: Array, valid: Array) -> Self:
         groups = len(self.positions(1))
-        return replace(self, kernels=self.kernels * (groups * self.channels(u) // len(self.kernels)))
+        return replace(
+            self, kernels=self.kernels * (groups * self.channels(u) // len(self.kernels))
+        )
 
     def priors(self) -> tuple[Kernel, ...]:
         return self.kernels
@@ -108,8 +112,11 @@ class Expansion(Input):
 class Subspace(Expansion):
     """The input is a combination of the columns of `Data.input`, each scaled to peak at one."""
 
-    def __init__(self, kernel: Kernel | None = None) -> None:
+    starts: int = eqx.field(static=True)
+
+    def __init__(self, kernel: Kernel | None = None, starts: int = 8) -> None:
         self.process, self.kernels = None, (White() if kernel is None else kernel,)
+        self.starts = whole_number("starts", starts, 1, 1000)
 
     def channels(self, u: Array) -> int:
         return 1

@@ -39,6 +39,9 @@ class Kernel(eqx.Module):
         """The prior of the coordinates: a covariance, or log variances if they are independent."""
         return self.covariance(positions)
 
+    def total_variance(self, positions: Array) -> Array:
+        return jnp.trace(self.covariance(positions))
+
     def scaled(self, log_factor: Array) -> Self:
         return replace(self, log_scale=self.log_scale + log_factor)
 
@@ -68,6 +71,10 @@ class DiagonalKernel(Kernel):
     def covariance(self, positions: Array) -> Array:
         frame = self.frame(len(positions), positions.dtype)
         return frame * jnp.exp(self.spread(positions)) @ frame.T
+
+    def total_variance(self, positions: Array) -> Array:
+        frame = self.frame(len(positions), positions.dtype)
+        return jnp.sum(frame**2, axis=0) @ jnp.exp(self.spread(positions))
 
 
 class Decaying(Kernel):

@@ -68,7 +68,9 @@ class Model(eqx.Module):
         self.noise = Gaussian() if noise is None else noise
         for name, kind in (("system", System), ("input", Input), ("noise", Noise)):
             if not isinstance(getattr(self, name), kind):
-                raise TypeError(f"{name} must be a uijax.{kind.__name__}, not {getattr(self, name)!r}")
+                raise TypeError(
+                    f"{name} must be a uijax.{kind.__name__}, not {getattr(self, name)!r}"
+                )
         if initial not in INITIAL:
             raise ValueError(f"initial must be one of {', '.join(INITIAL)}, not {initial!r}")
         if offset not in (True, False):
@@ -87,26 +89,31 @@ class Model(eqx.Module):
 
     def system_priors(self) -> tuple[Kernel, ...]:
         """For each output in turn: each input's kernel and parameters, then the nuisance."""
-        return tuple(prior for _, prior in self._slots())
+        return tuple(prior for _, prior in self.slots())
 
     def with_system_priors(self, priors: tuple[Kernel, ...]) -> Self:
         def of(kind: str) -> tuple[Kernel, ...]:
-            return tuple(prior for (slot, _), prior in zip(self._slots(), priors) if slot == kind)
+            return tuple(prior for (slot, _), prior in zip(self.slots(), priors) if slot == kind)
 
         system = replace(self.system, kernel=of("kernel") or None)
         return replace(self, system=system, nuisance=of("nuisance"))
 
-    def _slots(self) -> list[tuple[str, Kernel]]:
+    def slots(self) -> list[tuple[str, Kernel]]:
         """Of a model that has been completed, so that its parts are tuples."""
         kernels: Any = self.system.kernel or ()
         means = self.system.mean if self.system.is_parametric else ()
         nuisance = self.nuisance or ()
-        inputs, extras = max(len(kernels), len(means)) // self.outputs, len(nuisance) // self.outputs
+        inputs, extras = (
+            max(len(kernels), len(means)) // self.outputs,
+            len(nuisance) // self.outputs,
+        )
         slots = []
         for output in range(self.outputs):
             for channel in range(inputs):
                 slots += [("kernel", kernels[output * inputs + channel])] if kernels else []
-                slots += [("parameters", Flat())] if means else []
+                slots += (
+                    [("parameters", Flat(log_scale=0 * self.noise.log_variance))] if means else []
+                )
             slots += [("nuisance", prior) for prior in nuisance[output * extras :][:extras]]
         return slots
 

@@ -131,4 +131,8 @@ class Student(Noise):
 
     def draw_weights(self, key: Array, squares: Array) -> Array:
         shape = (self.degrees + 1) / 2
-        return jax.random.gamma(key, shape, squares.shape, squares.dtype) * self.weights(squares) / shape
+        return (
+            jax.random.gamma(key, shape, squares.shape, squares.dtype)
+            * self.weights(squares)
+            / shape
+        )

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from uijax.model.inputs import Expansion
 from uijax.model.kernels import GaussianSpectrum, Independent, Kernel, White
@@ -19,16 +19,15 @@ SECANT = 0.3  # of the half range: the stretch whose slope carries on outside th
 
 def legendre(x: Array, degree: int) -> Array:
     """Legendre polynomials 0 to `degree` on [-1, 1], along a new last axis."""
-    # As a cosine series they take one product, where the recurrence takes `degree` steps.
-    angles = np.pi * (np.arange(degree + 1) + 0.5) / (degree + 1)
-    nodes = np.cos(angles)
-    to_legendre = np.linalg.solve(
-        np.polynomial.chebyshev.chebvander(nodes, degree),
-        np.polynomial.legendre.legvander(nodes, degree),
+
+    def raise_degree(pair: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], Array]:
+        previous, current = pair
+        return (current, ((2 * k + 1) * x * current - k * previous) / (k + 1)), current
+
+    first = jnp.zeros_like(x), jnp.ones_like(x)
+    return jnp.moveaxis(
+        lax.scan(raise_degree, first, jnp.arange(degree + 1, dtype=x.dtype))[1], 0, -1
     )
-    inside = 1 - jnp.finfo(x.dtype).eps  # the derivative of arccos is infinite at the ends
-    angle = jnp.arccos(jnp.clip(x, -inside, inside))[..., None]
-    return jnp.cos(angle * jnp.arange(degree + 1, dtype=x.dtype)) @ jnp.asarray(to_legendre, x.dtype)
 
 
 class Ranged(Expansion):
@@ -54,9 +53,10 @@ class Ranged(Expansion):
     def features(self, u: Array) -> Array:
         x = self.scaled(u)
         clipped = jnp.clip(x, -1, 1)
-        ends = self.inside(jnp.array([-1, SECANT - 1, 1 - SECANT, 1], x.dtype))
+        probes = jnp.tile(jnp.array([[-1], [SECANT - 1], [1 - SECANT], [1]], x.dtype), x.shape[1])
+        ends, values = jnp.split(self.inside(jnp.vstack([probes, clipped])), [4])
         slope = jnp.where(x[..., None] < 0, ends[1] - ends[0], ends[3] - ends[2]) / SECANT
-        return self.inside(clipped) + (x - clipped)[..., None] * slope
+        return values + (x - clipped)[..., None] * slope
 
 
 class Polynomial(Ranged):

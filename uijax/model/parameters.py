@@ -43,7 +43,9 @@ def replace(part: Part, **changes: Any) -> Part:
     copy = object.__new__(type(part))
     for field in dataclasses.fields(part):  # type: ignore[arg-type]
         name = field.name
-        object.__setattr__(copy, name, changes.pop(name) if name in changes else getattr(part, name))
+        object.__setattr__(
+            copy, name, changes.pop(name) if name in changes else getattr(part, name)
+        )
     if changes:
         raise TypeError(f"{type(part).__name__} has no field {next(iter(changes))}")
     return copy

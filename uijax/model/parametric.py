@@ -75,7 +75,9 @@ class TwoLimits(Parametric):
             return replace(function, parameters=tuple(limits))
 
         functions = super().adapted(u, valid).functions
-        return replace(self, functions=tuple(map(started, functions, jnp.where(valid, u, jnp.nan).T)))
+        return replace(
+            self, functions=tuple(map(started, functions, jnp.where(valid, u, jnp.nan).T))
+        )
 
     @property
     def limits(self) -> Any:

@@ -25,10 +25,12 @@ class Rational(eqx.Module):
 
     numerator: Any
     raw_reflections: Any
+    started: bool = eqx.field(static=True)  # if not, a fit starts it from a kernel estimate
 
     def __init__(self, order: int) -> None:
         order = whole_number("order", order, 1, MOST_ORDER)
         self.numerator, self.raw_reflections = np.zeros(order + 1), np.zeros(order)
+        self.started = False
 
     @property
     def order(self) -> int:

@@ -1,0 +1,162 @@
+"""Errors for what cannot be fitted, raised before any work is done."""
+
+from typing import Any
+
+import numpy as np
+
+from uijax.inference.design import transient_positions
+from uijax.model.data import Data
+from uijax.model.inputs import Filtered, Known, Stationary, Subspace
+from uijax.model.kernels import Flat
+from uijax.model.model import Model
+from uijax.model.noise import Autoregressive, Gaussian
+from uijax.model.nonlinearities import MOST_FEATURES, Ranged
+from uijax.model.systems import knot_positions
+
+FEWEST_SAMPLES = 4
+MOST_UNKNOWNS = 6000  # in the system's prior
+MOST_LAGGED = 16_000  # lags, times inputs and transients
+MOST_BAND = 10**8  # samples times lags, where input samples are free
+Names = tuple[str, str, str]
+
+
+def check_values(
+    data: Data, names: Names = ("output", "input", "measured"), basis: bool = False
+) -> None:
+    """Of concrete data. `basis` says that the input's columns are basis functions."""
+    output, known, _ = names
+    for name, signal in zip(names, (data.output, data.input, data.measured)):
+        if signal is None:
+            continue
+        if signal.shape[1] > len(signal) and not (basis and name == known):
+            raise ValueError(f"{name} has shape {signal.shape}, but time must be the first axis")
+        seen = len(signal) - np.isnan(signal).sum(0)
+        if seen.min() < FEWEST_SAMPLES:
+            raise ValueError(
+                f"{_column(name, signal, seen.argmin())} is too short: it has {seen.min()} samples "
+                f"that are not missing, and at least {FEWEST_SAMPLES} are needed"
+            )
+        low, high = np.fmin.reduce(signal), np.fmax.reduce(signal)
+        size = np.maximum(-low, high)
+        if name == output and (low == high).any():
+            column = _column(name, signal, np.argmax(low == high))
+            raise ValueError(f"{column} is constant, so it holds no response to identify")
+        if name != output and (size.max() if basis else size.min()) == 0:
+            column = name if basis else _column(name, signal, size.argmin())
+            raise ValueError(f"{column} is all zero, so it excites nothing")
+        if size.max() > 1e60 or 0 < size.max() < 1e-60:
+            raise ValueError(f"{name} is of size {size.max():.0e}; rescale it to within 1e±60")
+    if basis and data.missing_input:
+        raise ValueError(f"{known} has NaN, but a basis must be known at every sample")
+
+
+def _column(name: str, signal: np.ndarray, index: Any) -> str:
+    return name if signal.shape[1] == 1 else f"column {index} of {name}"
+
+
+def check_model(model: Model, data: Data, concrete: bool) -> None:
+    """That the parts go together and suit the data."""
+    prior, system = model.input, model.system
+    if isinstance(prior, Stationary):
+        _require(
+            data.measured is not None and data.input is None,
+            "a Stationary input takes Data(output, measured=...) and no input",
+        )
+    else:
+        _require(
+            data.input is not None, f"a {type(prior).__name__} input needs Data(output, input)"
+        )
+    inputs, (samples, outputs) = prior.channels(data.drive), data.output.shape
+    if data.measured is not None:
+        _require(
+            data.measured.shape[1] == inputs,
+            f"the measured input must have {inputs} column(s), not {data.measured.shape[1]}",
+        )
+        _require(
+            type(prior) is not Known, "a Known input has no use for measurements; use Stationary"
+        )
+    if isinstance(prior, Filtered):
+        _require(data.measured is not None, "a cascade needs measurements of its middle signal")
+        _require(
+            not data.missing_input,
+            "a Filtered input takes no gaps in what drives it; uijax.cascade fills them",
+        )
+        _require(prior.stage.system.lags == system.lags, "both stages must have the same lags")
+        _require(prior.stage.system.mean is None, "a first stage takes a kernel and no mean")
+    if isinstance(prior, Subspace):
+        _require(
+            data.input.shape[1] <= MOST_FEATURES,
+            f"basis has {data.input.shape[1]} columns; the limit is {MOST_FEATURES}",
+        )
+    if model.initial in ("predicted", "free", "joint"):
+        _require(
+            isinstance(prior, Known),
+            f'initial="{model.initial}" estimates past samples of a recorded input; use "estimate"',
+        )
+    free = isinstance(prior, Stationary) or data.missing_input or model.initial in ("free", "joint")
+    if isinstance(model.noise, Autoregressive):
+        _require(not free, "autoregressive noise does not combine with noisy or missing inputs")
+    _require(
+        not isinstance(model.input_noise, Autoregressive), "input_noise cannot be autoregressive"
+    )
+    if outputs > 1:
+        _require(
+            isinstance(model.noise, Gaussian),
+            "outputs that share an unknown input take white Gaussian noise only",
+        )
+        _require(
+            not system.is_parametric,
+            "outputs that share an unknown input take a kernel system only",
+        )
+    _require(not (model.drift and len(data.lengths) > 1), "drift needs a single record")
+    _require(
+        not free or samples * system.lags <= MOST_BAND,
+        f"with noisy or missing inputs, samples times lags is limited to {MOST_BAND:.0e}; lower lags",
+    )
+    transients = len(data.lengths) * (model.initial == "estimate")
+    unknowns = inputs * len(knot_positions(system.lags, system.knots))
+    unknowns = outputs * (
+        unknowns + transients * len(transient_positions(model, len(data.lengths)))
+    )
+    _require(
+        unknowns <= MOST_UNKNOWNS and (inputs + transients) * system.lags <= MOST_LAGGED,
+        f"lags={system.lags} with {inputs} input(s), {outputs} output(s) and {len(data.lengths)} "
+        f"record(s) is past the limit of {MOST_UNKNOWNS} unknowns and {MOST_LAGGED} lags in all",
+    )
+    if concrete:
+        _check_against_values(model, data)
+
+
+def _check_against_values(model: Model, data: Data) -> None:
+    system, count = model.system, int(data.count)
+    lengths = data.lengths if data.size is None else (count,)
+    skipped = max(int(system.delay), system.lags * (model.initial == "truncate"))
+    seen = np.split(~np.isnan(data.output[:count]).any(axis=1), np.cumsum(lengths)[:-1])
+    usable = sum(int(record[skipped:].sum()) for record in seen)
+    cause = (
+        f'lags={system.lags} with initial="truncate"'
+        if skipped > system.delay
+        else f"delay={system.delay}"
+    )
+    _require(
+        usable >= FEWEST_SAMPLES - 1,
+        f"the record is too short: {cause} leaves {usable} usable outputs",
+    )
+    if isinstance(system.kernel, Flat):
+        terms = (
+            model.input.channels(data.drive) * (system.lags + 1 - int(system.delay)) + model.offset
+        )
+        _require(
+            usable > terms,
+            f"the record is too short for least squares: lags={system.lags} gives {terms} unknowns for {usable} outputs",
+        )
+    if isinstance(model.input, Ranged):
+        constant = np.fmin.reduce(data.input[:count]) == np.fmax.reduce(data.input[:count])
+        _require(
+            not constant.any(), "the input u is constant, so it shows nothing of a nonlinearity"
+        )
+
+
+def _require(condition: Any, message: str) -> None:
+    if not condition:
+        raise ValueError(message)

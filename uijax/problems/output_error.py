@@ -1,0 +1,23 @@
+"""Output-error models: section 6.1 of the thesis."""
+
+from typing import Any, Unpack
+
+from uijax.model.inputs import Known
+from uijax.problems.identify import identify, parametric, read, with_input
+from uijax.problems.options import Options
+from uijax.results.fit import Fit
+
+
+def output_error(u: Any, y: Any, order: int | None = None, **options: Unpack[Options]) -> Fit:
+    """A stable transfer function with `order` poles, by maximum likelihood.
+
+    The search starts from the balanced reduction of a kernel estimate. With a `kernel`, the
+    transfer function is that prior's mean.
+    """
+    data = read(("y", "u", ""), (y, u, None), options)
+    return identify(
+        with_input(Known()),
+        data,
+        options,
+        parametric(options, "chosen" if order is None else order),
+    )
