@@ -50,6 +50,8 @@ class Fit(eqx.Module):
         response_factor: (lags + 1, outputs, inputs, rank). With `offset_factor`, `past_factor`
             and the curve's, a factor of the joint posterior covariance.
         model: With the hyperparameters that were learned; not normalized.
+        per_output: Where several outputs were fitted one by one, their fits. `model` and the
+            factors are then None.
         chosen: The options that were chosen from the data.
     """
 
@@ -79,6 +81,7 @@ class Fit(eqx.Module):
     model: Model
     data: Data
     beliefs: Beliefs | None
+    per_output: "tuple[Fit, ...] | None" = None
     sample_time: float | None = eqx.field(static=True, default=None)
     chosen: tuple[str, ...] = eqx.field(static=True, default=())
 
