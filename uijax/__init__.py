@@ -8,7 +8,7 @@ from uijax.inference.monte_carlo_em import MonteCarloEM, StochasticApproximation
 from uijax.inference.status import Status
 from uijax.inference.variational import Newton, Posterior, Variational
 from uijax.model.data import Data
-from uijax.model.inputs import Expansion, Filtered, Input, Known, Stationary, Subspace
+from uijax.model.inputs import Expansion, Filtered, Input, Known, Stationary, Subspace, Unseen
 from uijax.model.kernels import DC, SS, TC, DiagonalKernel, Flat, Independent, Kernel, White
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive, Gaussian, Laplace, Noise, Student
@@ -68,6 +68,7 @@ __all__ = [
     "StochasticEM",
     "Student",
     "Subspace",
+    "Unseen",
     "System",
     "Variational",
     "White",

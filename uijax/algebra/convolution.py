@@ -15,9 +15,9 @@ from scipy.fft import next_fast_len
 CHUNK_ELEMENTS = 2**20  # the size of a temporary: it should stay near the processor's cache
 
 
-def windows(signal: Array, width: int) -> Array:
+def windows(signal: Array, width: int, stride: int = 1) -> Array:
     """Every run of `width` consecutive samples, stacked along a new first axis."""
-    starts = jnp.arange(len(signal) - width + 1)
+    starts = jnp.arange(0, len(signal) - width + 1, stride)
     return jax.vmap(lambda start: lax.dynamic_slice_in_dim(signal, start, width))(starts)
 
 
@@ -82,13 +82,19 @@ def pad_end(array: Array, count: int) -> Array:
 
 def correlate(signals: Array, rows: Array) -> Array:
     """`result[r, lag, c]` is the sum over t of `rows[t, r] * signals[t - lag, c]`."""
-    width = len(signals) - len(rows) + 1
+    width, partners = len(signals) - len(rows) + 1, rows.shape[1]
+    # Rows go in groups that share a window: less is copied, and the product is better shaped.
+    group = max(1, min(8, 96 // partners, width // 8))
 
     def products(signals: Array, rows: Array) -> Array:
-        lagged = windows(signals, width).reshape(len(rows), -1)
-        return (materialized(rows.T) @ lagged).reshape(rows.shape[1], width, -1)
+        signals, rows = (pad_end(array, -len(rows) % group) for array in (signals, rows))
+        lagged = windows(signals, width + group - 1, group)
+        grouped = materialized(rows.reshape(len(lagged), -1).T) @ lagged.reshape(len(lagged), -1)
+        grouped = grouped.reshape(group, partners, -1, signals.shape[1])
+        return jnp.asarray(sum(grouped[p, :, p : p + width] for p in range(group)))
 
-    return over_rows(products, signals, rows, total=True)[:, ::-1]
+    chunk = max(64, group * CHUNK_ELEMENTS // (width * signals.shape[1]))
+    return over_rows(products, signals, rows, chunk, total=True)[:, ::-1]
 
 
 def materialized(matrix: Array) -> Array:

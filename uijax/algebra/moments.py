@@ -28,7 +28,9 @@ class Lagged(NamedTuple):
     def gram(self, owner: Array, second: Array) -> Array:
         channels, (_, size, columns) = len(owner), self.edges.shape
         pairs = jnp.einsum("ca,ab,db->abcd", owner, second, owner).reshape(columns**2, -1)
-        first_row = (self.products.reshape(size, -1) @ pairs).T.reshape(channels, channels, 1, -1)
+        first_row = (self.products.reshape(size, -1) @ materialized(pairs)).T.reshape(
+            channels, channels, 1, -1
+        )
         # Along a diagonal, each step takes in one sample at the start and drops one at the end.
         entering, leaving = (self.edges[:, None] * owner[:, None]).reshape(2, -1, columns)
         change = jnp.hstack([entering @ second, -leaving @ second])
@@ -83,20 +85,28 @@ def _running_sum(diagonals: Array) -> Array:
 
 
 def band_gram(bands: Array, weights: Array) -> Array:
-    """The weighted Gram matrix of lagged inputs, from `bands[a, b, t, d] = E w_a[t] w_b[t + d]`."""
+    """The weighted Gram matrix of lagged inputs, from `bands[a, b, t, d] = E w_a[t] w_b[t + d]`.
+
+    Leading samples whose bands are zero may be left out.
+    """
     channels, _, length, size = bands.shape
-    shifted = windows(jnp.pad(weights, size - 1), length)[::-1]
+    shifted = materialized(
+        windows(jnp.pad(weights, size - 1)[-(length + size - 1) :], length)[::-1]
+    )
     diagonals = jnp.broadcast_to(shifted, (channels, channels, size, length)) @ bands
     oldest_first = symmetric_blocks(diagonals).reshape(channels, size, channels, size)
     return oldest_first[:, ::-1, :, ::-1].reshape(channels * size, channels * size)
 
 
-def band_precision(second: Array, weights: Array) -> Array:
-    """`result[t, d]` is entry (t, t + d) of E[G'ΛG], for a response with this second moment."""
+def band_precision(second: Array, weights: Array, skip: int) -> Array:
+    """`result[t, d]` is entry (t, t + d) of E[G'ΛG], for a response with this second moment.
+
+    The first `skip` rows are left out.
+    """
     size = len(second)
     inside = jnp.arange(size)[:, None] + jnp.arange(size) < size
     diagonals = jnp.where(inside, to_diagonals(second[::-1, ::-1], size), 0)
-    return windows(jnp.pad(weights, size - 1), size) @ diagonals[::-1]
+    return windows(jnp.pad(weights, size - 1)[skip:], size) @ diagonals[::-1]
 
 
 class Moments(NamedTuple):

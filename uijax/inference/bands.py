@@ -17,7 +17,7 @@ from uijax.algebra.moments import band_gram
 from uijax.algebra.rational import all_zero
 from uijax.inference.beliefs import output_precision
 from uijax.inference.design import Design
-from uijax.inference.free_samples import first_free
+from uijax.inference.free_samples import Samples, first_free
 from uijax.inference.input_half import with_deviation
 from uijax.inference.sweep import Sweep
 from uijax.inference.system_half import to_coefficients
@@ -33,7 +33,7 @@ class Joint(NamedTuple):
     system: Array  # (coefficients, outputs, rank)
     coefficients: Array | None  # (columns, rank)
     deviation: Array | None  # (time, inputs, rank)
-    bands: Array | None  # what remains of the free samples' covariance, given the system
+    samples: Samples | None  # what remains of the free samples' covariance, given the system
 
 
 def joint(design: Design, found: Sweep) -> Joint:
@@ -59,8 +59,7 @@ def joint(design: Design, found: Sweep) -> Joint:
         coefficients, extra = jnp.hstack([-factor @ across @ widen, factor]), factor.shape[1]
     padding = [(0, 0), (0, 0), (0, extra)]
     deviation = None if deviation is None else jnp.pad(-deviation @ widen, padding)
-    bands = None if found.samples is None else found.samples.bands
-    return Joint(jnp.pad(system @ widen, padding), coefficients, deviation, bands)
+    return Joint(jnp.pad(system @ widen, padding), coefficients, deviation, found.samples)
 
 
 def _widening(lost: Array) -> Array:
@@ -126,7 +125,8 @@ def output_variance(design: Design, covariance: Joint, channels: Array, mean: Ar
         return jnp.sum(total.reshape(len(rows), -1, rank) ** 2, axis=-1)
 
     total = over_rows(variance, channels, rows, total=False)
-    if covariance.bands is None:
+    bands = covariance.samples and covariance.samples.bands
+    if bands is None:
         return total
 
     def remaining(band: Array, response: Array) -> Array:
@@ -134,5 +134,5 @@ def output_variance(design: Design, covariance: Joint, channels: Array, mean: Ar
             design.present
         )
 
-    per_output = jax.vmap(lambda r: jax.vmap(remaining, (0, 1))(covariance.bands, r).sum(0), -1, -1)
+    per_output = jax.vmap(lambda r: jax.vmap(remaining, (0, 1))(bands, r).sum(0), -1, -1)
     return total + per_output(responses)

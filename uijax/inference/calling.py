@@ -5,7 +5,7 @@ and returns NumPy arrays. Given tracers, it joins the caller's trace in the call
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -26,12 +26,13 @@ def is_tracing(*values: Any) -> bool:
 
 @cache
 def compiler_options() -> dict[str, Any]:
-    """XLA's older CPU code generator compiles these programs twice as fast, where it exists."""
-    options = {"xla_cpu_use_fusion_emitters": False}
-    try:
-        _identity.lower(False).compile(options)
-    except jax.errors.JaxRuntimeError:
-        return {}
+    """Where XLA has them: its older CPU code generator, which compiles these programs twice as
+    fast, and a schedule in plain order, since their operations are too small to share out."""
+    options = {}
+    for name in ("xla_cpu_use_fusion_emitters", "xla_cpu_enable_concurrency_optimized_scheduler"):
+        with suppress(jax.errors.JaxRuntimeError):
+            _identity.lower(False).compile({name: False})
+            options[name] = False
     return options
 
 

@@ -11,9 +11,10 @@ from uijax.algebra.rational import all_pole, balanced_denominator, solve_normal,
 from uijax.inference import identifiability
 from uijax.inference.beliefs import Beliefs, Rule
 from uijax.inference.design import Design, build, observed_input
+from uijax.inference.first_guess import first_beliefs, with_guessed_kernels
 from uijax.inference.implicit import constant, differentiable
 from uijax.inference.method import Method, Solution
-from uijax.inference.start import calibrated, complete, first_beliefs
+from uijax.inference.start import calibrated, complete
 from uijax.inference.sweep import Cache, Sweep, has_closed_form, sweep
 from uijax.inference.system_half import learned_parameters
 from uijax.inference.variational import Posterior, Variational
@@ -54,6 +55,8 @@ def estimate(model: Model, data: Data, method: Method, key: Array) -> Estimate:
         model, earlier = _started_from_kernel(model, constant(data), key)
     model = with_dtype(method.prepare(model, constant(data), key), data.output.dtype)
     design = build(model, data)
+    if method.calibrates:
+        design = with_guessed_kernels(design)
     starts = first_beliefs(constant(design))
     if earlier is not None:
         starts = jax.tree.map(lambda x: x[None], earlier)
@@ -150,6 +153,7 @@ def _started_from_kernel(model: Model, data: Data, key: Array) -> tuple[Model, B
     design = build(
         calibrated(completed(replace(constant(model), system=stand_in), data), data), data
     )
+    design = with_guessed_kernels(design)
     solution = Variational().solve(design, first_beliefs(design), key).state
     beliefs = solution.found.beliefs
     responses = design.responses(beliefs.mean)[..., 0].T

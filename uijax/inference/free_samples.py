@@ -20,10 +20,19 @@ from uijax.model.parameters import replace
 
 class Samples(NamedTuple):
     deviation: Array  # (time, inputs)
-    bands: Array | None  # (inputs, time, lags + 1), of the covariance
+    bands: Array | None  # (inputs, time from `first_free`, lags + 1), of the covariance
     factors: tuple[BandedFactor, ...]
     divergence: Array  # from the prior; for a point or a draw, minus its log density
     process_grams: Array  # (inputs, order + 1, order + 1)
+
+    @property
+    def variance(self) -> Array:
+        """(time, inputs)."""
+        if self.bands is None:
+            return jnp.zeros_like(self.deviation)
+        return jnp.pad(
+            self.bands[:, :, 0].T, [(len(self.deviation) - self.bands.shape[1], 0), (0, 0)]
+        )
 
 
 def first_free(design: Design) -> int:
@@ -70,13 +79,13 @@ def update(
     bands, factors, grams, divergence = [], [], [], jnp.zeros((), design.dtype)
     for channel in range(design.inputs):
         own, is_free = slice(channel * width, (channel + 1) * width), free[start:, channel]
-        band = band_precision(second[own, own], weights)
-        prior = band_precision(priors[channel], live[:, channel])[: len(band)]
+        band = band_precision(second[own, own], weights, start)
+        prior = band_precision(priors[channel], live[:, channel], start)[: len(band)]
         band += jnp.pad(prior, [(0, 0), (0, width - order - 1)])
         if measurement_precision is not None:
-            band = band.at[:, 0].add(measurement_precision[:, channel])
+            band = band.at[:, 0].add(measurement_precision[start:, channel])
         both = is_free[:, None] & windows(pad_end(is_free, width - 1), width)
-        factor = factorize(jnp.where(both, band[start:], jnp.arange(width) == 0))
+        factor = factorize(jnp.where(both, band, jnp.arange(width) == 0))
         slope = slope_at(deviation, channel)[start:]
         if randomness is None:
             change = factor.solve(-slope * is_free)
@@ -86,11 +95,9 @@ def update(
         deviation = deviation.at[start:, channel].add(change)
         gram = process_gram(deviation, channel)
         if not point and randomness is None:
-            covariance = jnp.where(both, factor.covariance_band(len(both), width), 0)
-            bands.append(jnp.pad(covariance, [(start, 0), (0, 0)]))
-            gram += band_gram(
-                pad_end(bands[-1][:, : order + 1], order)[None, None], live[:, channel]
-            )
+            bands.append(jnp.where(both, factor.covariance_band(len(both), width), 0))
+            near = pad_end(bands[-1][:, : order + 1], order)
+            gram += band_gram(near[None, None], live[:, channel])
             divergence += (
                 factor.log_determinant - is_free.sum(dtype=design.dtype) * (1 + LOG_TWO_PI)
             ) / 2

@@ -7,7 +7,7 @@ from uijax.algebra.convolution import convolve
 from uijax.inference.beliefs import Rule
 from uijax.inference.design import Design, observed_input, observed_output
 from uijax.inference.status import Status
-from uijax.model.inputs import Stationary, Subspace
+from uijax.model.inputs import Stationary, Subspace, Unseen
 
 LARGEST_GAIN_ERROR = 0.5  # the standard error of the gain, relative to it, that the split causes
 
@@ -18,8 +18,11 @@ def status(design: Design, rule: Rule, mean: Array, otherwise: Array) -> Array:
     (u, valid), seen = observed_input(data), observed_output(data)
     lowest = data.output.min(0, where=seen, initial=jnp.inf)
     silent = ~jnp.any(valid & (u != 0), axis=0)
+    recorded = not isinstance(model.input, Unseen)
     troubles = {
-        Status.NO_INPUT: silent.all() if isinstance(model.input, Subspace) else silent.any(),
+        Status.NO_INPUT: silent.all()
+        if isinstance(model.input, Subspace)
+        else silent.any() & recorded,
         Status.CONSTANT_OUTPUT: jnp.any(data.output.max(0, where=seen, initial=-jnp.inf) <= lowest),
         Status.NOT_FINITE: ~jnp.isfinite(mean).all(),
     }

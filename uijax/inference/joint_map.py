@@ -10,10 +10,10 @@ from jax import Array, lax
 from uijax.inference import newton_step, noise_step
 from uijax.inference.beliefs import Rule
 from uijax.inference.design import Design, build, observed_output
+from uijax.inference.first_guess import first_beliefs
 from uijax.inference.input_half import with_deviation
 from uijax.inference.kernel_step import best_priors, second_moment
 from uijax.inference.method import Ascent
-from uijax.inference.start import first_beliefs
 from uijax.inference.sweep import Sweep
 from uijax.inference.variational import Variational
 from uijax.model.data import Data

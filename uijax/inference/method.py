@@ -11,12 +11,13 @@ from jax import Array, lax
 from uijax.inference.beliefs import Beliefs, Rule
 from uijax.inference.design import Design
 from uijax.inference.driver import Evaluation, Outcome, ascend, choose
-from uijax.inference.sweep import Cache, Sweep, is_exact, precompute, sweep
+from uijax.inference.start import input_power, output_power
+from uijax.inference.sweep import Sweep, is_exact, precompute, sweep
 from uijax.model.data import Data
 from uijax.model.model import Hyperparameters, Model
+from uijax.model.noise import Autoregressive
 from uijax.model.parameters import flatten, log_of, whole_number
 
-WEIGHT = 10.0
 SCOUTING = 3  # sweeps given to each of several starts
 
 
@@ -74,61 +75,67 @@ class Ascent(Method):
     def fixed_point(self) -> "Ascent":
         return self
 
-    def evaluator(
-        self, design: Design, cache: Cache, rule: Rule
-    ) -> Callable[[Array, Beliefs], Evaluation]:
-        def evaluate(point: Array, beliefs: Beliefs) -> Evaluation:
-            flat, hyper, beliefs = unpack(design, point, beliefs)
-            found = sweep(design, cache, rule, hyper, beliefs)
-            proposal, promised = self.propose(design, hyper, found)
-            settled, proposed = (
-                pack(design, h, found.beliefs) for h in (flat, flatten(proposal)[0])
-            )
-            return Evaluation(
-                found.objective, found.rounding, promised, settled, proposed, found.beliefs,
-                Solution(flat, found),
-            )  # fmt: skip
-
-        return evaluate
-
     def solve(self, design: Design, starts: Beliefs, key: Array) -> Outcome[Solution]:
-        evaluate = jax.jit(self.evaluator(design, precompute(design), self.rule(design.model)))
-        first = flatten(design.model.hyperparameters())[0]
-        newton = self.second_order and is_exact(design) and first_is_last(design)
+        cache, rule, units = precompute(design), self.rule(design.model), _units(design)
+        first, rebuild = flatten(design.model.hyperparameters())
+        newton = self.second_order and _promise_is_whole(design)
 
-        def run(point: Array, beliefs: Beliefs, limit: Array | None = None) -> Outcome[Evaluation]:
+        def pack(hyperparameters: Array, beliefs: Beliefs) -> Array:
+            """The point that is searched and extrapolated."""
+            if is_exact(design):
+                return hyperparameters
+            return jnp.concatenate([hyperparameters, (beliefs.mean / units).ravel()])
+
+        @jax.jit
+        def evaluate(point: Array, beliefs: Beliefs) -> Evaluation:
+            flat, mean = jnp.split(point, [len(first)])
+            if len(mean):
+                beliefs = beliefs._replace(mean=mean.reshape(units.shape) * units)
+            found = sweep(design, cache, rule, rebuild(flat), beliefs)
+            proposal, promised = self.propose(design, rebuild(flat), found)
+            points = (pack(x, found.beliefs) for x in (flat, flatten(proposal)[0]))
+            scores = found.objective, found.rounding, promised
+            return Evaluation(*scores, *points, found.beliefs, Solution(flat, found))
+
+        def run(point: Array, beliefs: Beliefs, limit: Array | None = None) -> Outcome:
             return ascend(
-                evaluate, point, beliefs, tolerance=self.tolerance, capacity=self.max_iterations,
-                limit=limit, patience=0 if newton else 1 if self.second_order else 3,
-                accelerate=self.accelerate and not newton, safeguard=self.monotone,
-            )  # fmt: skip
-
-        count = len(starts.mean)
+                evaluate,
+                point,
+                beliefs,
+                # Where the error squares at each step, the last digits cost next to nothing.
+                tolerance=self.tolerance / (100 if newton else 1),
+                capacity=self.max_iterations,
+                limit=limit,
+                patience=0 if newton else 1 if self.second_order else 3,
+                accelerate=self.accelerate and not newton,
+                safeguard=self.monotone,
+            )
 
         def start(index: Array | int) -> tuple[Array, Beliefs]:
             beliefs = jax.tree.map(lambda x: x[index], starts)
-            return pack(design, first, beliefs), beliefs
+            return pack(first, beliefs), beliefs
 
-        # One loop serves the short runs and, last, the best one's continuation: one compilation.
-        def attempt(leader: tuple, index: Array) -> tuple[tuple, Outcome]:
-            last = index == count
-            point, beliefs = choose(last, leader[1:], start(jnp.minimum(index, count - 1)))
-            if beliefs.centring is not None:
-                beliefs = beliefs._replace(centring=beliefs.centring * ~last)
-            outcome = run(point, beliefs, jnp.where(last, self.max_iterations, SCOUTING))
-            best = outcome.state
-            return choose(
-                best.objective > leader[0], (best.objective, best.proposal, best.carried), leader
-            ), outcome
-
-        if count == 1 and starts.centring is None:
-            outcome: Any = run(*start(0))
+        if len(starts.mean) == 1 and starts.centring is None:
+            outcome = run(*start(0))
         else:
-            nobody = jnp.array(-jnp.inf, design.dtype), *start(0)
-            outcome = jax.tree.map(
-                lambda x: x[-1], lax.scan(attempt, nobody, jnp.arange(count + 1))[1]
-            )
+            outcome = _best_of(len(starts.mean), start, run, self.max_iterations)
         return outcome._replace(state=outcome.state.result)
+
+
+def _best_of(count: int, start: Callable, run: Callable, limit: int) -> Outcome:
+    """A short run from each start, then the best one to its end: all by one compiled loop."""
+
+    def attempt(leader: tuple, index: Array) -> tuple[tuple, Outcome]:
+        last = index == count
+        point, beliefs = choose(last, leader[1:], start(jnp.minimum(index, count - 1)))
+        if beliefs.centring is not None:
+            beliefs = beliefs._replace(centring=beliefs.centring * ~last)
+        outcome = run(point, beliefs, jnp.where(last, limit, min(limit, SCOUTING)))
+        challenger = outcome.state.objective, outcome.state.proposal, outcome.state.carried
+        return choose(challenger[0] > leader[0], challenger, leader), outcome
+
+    nobody = jnp.array(-jnp.inf, start(0)[0].dtype), *start(0)
+    return jax.tree.map(lambda x: x[-1], lax.scan(attempt, nobody, jnp.arange(count + 1))[1])
 
 
 def holding(hyper: Hyperparameters, given: Hyperparameters) -> Hyperparameters:
@@ -143,43 +150,16 @@ def holding(hyper: Hyperparameters, given: Hyperparameters) -> Hyperparameters:
     return jax.tree.map(pick, hyper, given, is_leaf=is_part)
 
 
-def first_is_last(design: Design) -> bool:
-    """Whether Newton's step covers every hyperparameter, so that its promise is the whole gain."""
+def _promise_is_whole(design: Design) -> bool:
+    """Whether Newton's step covers everything that is learned."""
     model = design.model
-    simple = not (model.system.is_parametric or model.noise.fixed or design.outputs > 1)
-    return simple and not hasattr(model.noise, "denominator") and model.input_noise is None
+    others = model.system.is_parametric or isinstance(model.noise, Autoregressive)
+    return is_exact(design) and not (others or design.outputs > 1)
 
 
-def _units(design: Design) -> tuple[Array, Array]:
-    """The size of each of the system's coefficients, and of the squared output."""
-    power = jnp.mean(design.signals[:, -design.outputs :] ** 2, axis=0)
-    sizes = jnp.mean((design.columns**2 @ design.owner.T)[:, : design.inputs], axis=0)
-    if design.has_features:
-        sizes = (
-            jnp.ones_like(sizes)
-            if design.stage is None
-            else jnp.mean(design.stage.signals[:, -1] ** 2)[None]
-        )
-    lagged = jnp.repeat(sizes, design.width)
-    return jnp.sqrt(
-        power
-        / WEIGHT**2
-        / jnp.pad(lagged, (0, design.size - len(lagged)), constant_values=1)[:, None]
-    ), power[0]
-
-
-def pack(design: Design, hyperparameters: Array, beliefs: Beliefs) -> Array:
-    """The point that is searched and extrapolated, free of units."""
-    if is_exact(design):
-        return hyperparameters
-    return jnp.concatenate([hyperparameters, (beliefs.mean / _units(design)[0]).ravel()])
-
-
-def unpack(
-    design: Design, point: Array, beliefs: Beliefs
-) -> tuple[Array, Hyperparameters, Beliefs]:
-    first, rebuild = flatten(design.model.hyperparameters())
-    flat, rest = point[: len(first)], point[len(first) :]
-    if not is_exact(design):
-        beliefs = beliefs._replace(mean=rest.reshape(beliefs.mean.shape) * _units(design)[0])
-    return flat, rebuild(flat), beliefs
+def _units(design: Design) -> Array:
+    """(coefficients, outputs): the change in the system that counts like one in a log scale."""
+    model, data = design.model, design.data
+    lagged = jnp.repeat(input_power(model, data), design.width)
+    sizes = jnp.pad(lagged, (0, design.size - len(lagged)), constant_values=1)
+    return jnp.sqrt(output_power(model, data) / sizes[:, None]) / 10

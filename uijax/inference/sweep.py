@@ -183,8 +183,8 @@ def sweep(
         ) ** 2
         if factor is not None:
             squares += jnp.sum(input_half.feature_factor(design, factor) ** 2, axis=-1)
-        if bands is not None:
-            squares += bands[:, :, 0].T
+        if samples is not None:
+            squares += samples.variance
         beliefs = beliefs._replace(input_squares=squares * design.measurements.present)
     slope = None
     if isinstance(noise, Autoregressive):

@@ -90,6 +90,12 @@ class Stationary(Known):
     """The input is a stationary process, seen only through `Data.measured`."""
 
 
+class Unseen(Known):
+    """The input is white noise that is never measured. Only several outputs can reveal it."""
+
+    fixes_scale: ClassVar[bool] = False
+
+
 class Expansion(Input):
     """An input that is linear in Gaussian coefficients. A subclass defines `features`."""
 

@@ -78,12 +78,17 @@ class DiagonalKernel(Kernel):
 
 
 class Decaying(Kernel):
-    """A kernel whose variance falls by the factor `decay` at each lag."""
+    """A kernel whose variance falls by the factor `decay` at each lag.
+
+    Left out, the decay is 0.9, and a fit starts from a guess based on the data.
+    """
 
     log_rate: Any
+    guessed: bool = eqx.field(static=True)
 
-    def __init__(self, scale: Any = 1.0, decay: Any = 0.9) -> None:
-        self.log_scale, self.log_rate = log_of("scale", scale), log_rate_of("decay", decay)
+    def __init__(self, scale: Any = 1.0, decay: Any = None) -> None:
+        self.log_scale, self.guessed = log_of("scale", scale), decay is None
+        self.log_rate = log_rate_of("decay", 0.9 if decay is None else decay)
 
     @property
     def rate(self) -> Array:
@@ -118,7 +123,7 @@ class DC(Decaying):
 
     raw_correlation: Any
 
-    def __init__(self, scale: Any = 1.0, decay: Any = 0.9, correlation: Any = 0.8) -> None:
+    def __init__(self, scale: Any = 1.0, decay: Any = None, correlation: Any = 0.8) -> None:
         super().__init__(scale, decay)
         above, below = (log_of("1 ± correlation", 1 + s * correlation) for s in (1, -1))
         self.raw_correlation = (above - below) / 2

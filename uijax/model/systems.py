@@ -1,5 +1,6 @@
 """The prior on the impulse response: a mean, a kernel, or both."""
 
+from functools import lru_cache
 from typing import Any
 
 import equinox as eqx
@@ -90,6 +91,7 @@ class System(eqx.Module):
         return self.mean is not None and not eqx.is_array(self.mean)
 
 
+@lru_cache(256)
 def knot_positions(lags: int, knots: int | None) -> np.ndarray:
     """Whole lags from 0 to `lags`: every one at first, then at geometrically growing steps."""
     if knots is None or knots > lags:

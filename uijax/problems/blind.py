@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from uijax.model.inputs import Subspace
+from uijax.model.inputs import Subspace, Unseen
 from uijax.model.parameters import whole_number
 from uijax.problems.identify import identify, parametric, read, with_input
 from uijax.problems.options import Options
@@ -28,8 +28,9 @@ def blind(
         order: Makes the system a transfer function with this many poles.
     """
     options = {**options, "missing": options.get("missing") in (True, "output") and "output"}
-    data = read(("y", "basis", ""), (y, basis, None), options, basis=True)
-    return identify(with_input(Subspace(starts=starts)), data, options, parametric(options, order))
+    data = read(("y", "" if basis is None else "basis", ""), (y, basis, None), options, basis=True)
+    prior = Unseen() if basis is None else Subspace(starts=starts)
+    return identify(with_input(prior), data, options, parametric(options, order))
 
 
 def piecewise_constant(switches: Any, length: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from uijax.inference.design import transient_positions
 from uijax.model.data import Data
-from uijax.model.inputs import Filtered, Known, Stationary, Subspace
+from uijax.model.inputs import Filtered, Known, Stationary, Subspace, Unseen
 from uijax.model.kernels import Flat
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive, Gaussian
@@ -57,7 +57,12 @@ def _column(name: str, signal: np.ndarray, index: Any) -> str:
 def check_model(model: Model, data: Data, concrete: bool) -> None:
     """That the parts go together and suit the data."""
     prior, system = model.input, model.system
-    if isinstance(prior, Stationary):
+    if isinstance(prior, Unseen):
+        _require(
+            data.output.shape[1] > 1,
+            "one output cannot reveal an unknown input: give a basis, or several outputs",
+        )
+    elif isinstance(prior, Stationary):
         _require(
             data.measured is not None and data.input is None,
             "a Stationary input takes Data(output, measured=...) and no input",
@@ -93,7 +98,11 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
             isinstance(prior, Known),
             f'initial="{model.initial}" estimates past samples of a recorded input; use "estimate"',
         )
-    free = isinstance(prior, Stationary) or data.missing_input or model.initial in ("free", "joint")
+    free = (
+        isinstance(prior, Stationary | Unseen)
+        or data.missing_input
+        or model.initial in ("free", "joint")
+    )
     if isinstance(model.noise, Autoregressive):
         _require(not free, "autoregressive noise does not combine with noisy or missing inputs")
     _require(

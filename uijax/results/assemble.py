@@ -97,8 +97,8 @@ def _fit(
     variance, factor = jnp.zeros_like(signal), bands.input_factor(design, covariance, raw=True)
     if factor is not None:
         variance = jnp.sum((gain[:, None] * factor + signal[..., None] * gain_factor) ** 2, axis=-1)
-    if covariance.bands is not None:
-        variance += gain**2 * covariance.bands[:, :, 0].T
+    if covariance.samples is not None:
+        variance += gain**2 * covariance.samples.variance
     output_variance = bands.output_variance(design, covariance, channels, mean)
 
     def part(start: int, stop: int) -> Array:
