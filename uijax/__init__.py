@@ -1,6 +1,7 @@
 """Identification of dynamical systems whose input is not fully known."""
 
 from uijax.inference.em import EM
+from uijax.inference.empirical_gibbs import Gibbs
 from uijax.inference.gradient import Gradient
 from uijax.inference.joint_map import MAP
 from uijax.inference.method import Method
@@ -16,6 +17,15 @@ from uijax.model.nonlinearities import Basis, GaussianProcess, Polynomial, Squar
 from uijax.model.parametric import DeadZone, Parametric, Saturation
 from uijax.model.systems import Rational, System
 from uijax.montecarlo.batch import batch
+from uijax.montecarlo.config import read_study
+from uijax.montecarlo.devices import join_machines, use_all_cores
+from uijax.montecarlo.estimator import Estimator
+from uijax.montecarlo.random import random_system
+from uijax.montecarlo.record import Record
+from uijax.montecarlo.results import StudyResults, load_study
+from uijax.montecarlo.runner import run_study
+from uijax.montecarlo.scenario import Scenario
+from uijax.montecarlo.study import Study
 from uijax.problems.blind import blind, piecewise_constant, sinusoids
 from uijax.problems.cascade import cascade
 from uijax.problems.errors_in_variables import errors_in_variables
@@ -39,12 +49,14 @@ __all__ = [
     "DeadZone",
     "DiagonalKernel",
     "Draws",
+    "Estimator",
     "Expansion",
     "Filtered",
     "Fit",
     "Flat",
     "Gaussian",
     "GaussianProcess",
+    "Gibbs",
     "Gradient",
     "Independent",
     "Input",
@@ -60,16 +72,20 @@ __all__ = [
     "Polynomial",
     "Posterior",
     "Rational",
+    "Record",
     "Saturation",
+    "Scenario",
     "SquaredExponential",
     "Stationary",
     "Status",
     "StochasticApproximationEM",
     "StochasticEM",
     "Student",
+    "Study",
+    "StudyResults",
     "Subspace",
-    "Unseen",
     "System",
+    "Unseen",
     "Variational",
     "White",
     "batch",
@@ -80,9 +96,15 @@ __all__ = [
     "fit",
     "gibbs_sampler",
     "hammerstein",
+    "join_machines",
+    "load_study",
     "log_evidence",
     "output_error",
     "piecewise_constant",
+    "random_system",
+    "read_study",
+    "run_study",
     "sample",
     "sinusoids",
+    "use_all_cores",
 ]

@@ -81,6 +81,7 @@ class Regression(NamedTuple):
 class Conditional(NamedTuple):
     """The posterior of the whitened coordinates of a regression with unit noise."""
 
+    regression: Regression
     root: BlockDiagonal
     lower: Array  # Cholesky factor of the precision
     factor: Array  # the covariance is factor @ factor.T
@@ -122,5 +123,5 @@ def condition(regression: Regression, spreads: tuple[Array, ...]) -> Conditional
     half = solve_triangular(lower, transposed @ regression.projection, lower=True)
     mean = solve_triangular(lower, half, lower=True, trans="T")
     return Conditional(
-        root, lower, covariance_factor(lower), mean, regression.squares - half @ half
+        regression, root, lower, covariance_factor(lower), mean, regression.squares - half @ half
     )

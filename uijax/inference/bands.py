@@ -1,7 +1,8 @@
 """The joint covariance of system and input, which mean field leaves out.
 
-The bound's Hessian in the two means has the halves' precisions on its diagonal and their
-coupling beside it. Its inverse is the linear response of the means, a covariance.
+Mean field credits the system with information that it shares with the input. Eliminating the
+input from the Gauss-Newton Hessian of both leaves what the data really say of the system: a
+regression, in which its kernel is learned again, for the bands alone.
 """
 
 from collections.abc import Callable
@@ -12,18 +13,20 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from uijax.algebra.convolution import convolve, over_rows, windows
-from uijax.algebra.gaussian import cholesky, covariance_factor
+from uijax.algebra.gaussian import Conditional, Regression, cholesky, condition
 from uijax.algebra.moments import band_gram
 from uijax.algebra.rational import all_zero
 from uijax.inference.beliefs import output_precision
 from uijax.inference.design import Design
 from uijax.inference.free_samples import Samples, first_free
 from uijax.inference.input_half import with_deviation
+from uijax.inference.kernel_uncertainty import relearned, widened
 from uijax.inference.sweep import Sweep
-from uijax.inference.system_half import to_coefficients
+from uijax.inference.system_half import spreads, to_coefficients
+from uijax.model.kernels import Kernel
 from uijax.model.noise import Autoregressive
 
-COUPLING_KEPT = (1 - 1e-6, 1 - 1e-3, 0.97, 0.7, 0.0)
+SHARES_REMOVED = (1.0, 0.999, 0.97, 0.7, 0.0)
 BATCH_ELEMENTS = 2**22
 
 
@@ -36,58 +39,89 @@ class Joint(NamedTuple):
     samples: Samples | None  # what remains of the free samples' covariance, given the system
 
 
-def joint(design: Design, found: Sweep) -> Joint:
-    """`found` is a sweep of moments at the design's own hyperparameters."""
-    system = to_coefficients(design, found.system, found.system.factor)
+def joint(design: Design, found: Sweep, learned: bool) -> Joint:
+    """`found` is a sweep of moments at the design's hyperparameters, which were `learned` from
+    the data, and so are uncertain themselves, or else were given."""
+    hyper, positions = design.model.hyperparameters(), design.system_positions
+
+    def factor_of(priors: tuple[Kernel, ...], where: tuple[Array, ...], half: Conditional) -> Array:
+        return widened(priors, where, half) if learned else half.root @ half.factor
+
     if found.input is None and found.samples is None:
-        return Joint(system, None, None, None)
-    coupling, rank = _coupling(design, found, system), system.shape[-1]
-    lost = jnp.zeros((rank, rank), design.dtype)
-    coefficients = deviation = None
+        coordinates = factor_of(hyper.system, positions, found.system)
+        return Joint(to_coefficients(design, coordinates), None, None, None)
+    size = len(found.system.mean)
+    gram, coupling = _gauss_newton(
+        design, found, to_coefficients(design, jnp.eye(size, dtype=design.dtype))
+    )
+    shared = jnp.zeros_like(gram)
     if found.input is not None:
-        factor = jnp.pad(found.input.root @ found.input.factor, [(design.fixed, 0), (0, 0)])
-        owned = design.columns[:, None] * design.owner[: design.inputs]
+        owned = (
+            design.columns[:, None, design.fixed :] * design.owner[: design.inputs, design.fixed :]
+        )
+        factor = found.input.root @ found.input.factor
         across = factor.T @ jnp.tensordot(owned, coupling, [(0, 1), (0, 1)])
-        lost += across.T @ across
+        shared += across.T @ across
     if found.samples is not None and design.samples is not None:
         start, free = first_free(design), coupling * design.samples.free[..., None]
         solved = [f.solve(free[start:, c]) for c, f in enumerate(found.samples.factors)]
-        deviation = jnp.pad(jnp.stack(solved, axis=1), [(start, 0), (0, 0), (0, 0)])
-        lost += jnp.tensordot(free, deviation, [(0, 1), (0, 1)])
-    widen, extra = _widening(lost), 0
-    if found.input is not None:
-        coefficients, extra = jnp.hstack([-factor @ across @ widen, factor]), factor.shape[1]
-    padding = [(0, 0), (0, 0), (0, extra)]
-    deviation = None if deviation is None else jnp.pad(-deviation @ widen, padding)
-    return Joint(jnp.pad(system @ widen, padding), coefficients, deviation, found.samples)
+        response = jnp.pad(jnp.stack(solved, axis=1), [(start, 0), (0, 0), (0, 0)])
+        shared += jnp.tensordot(free, response, [(0, 1), (0, 1)])
 
-
-def _widening(lost: Array) -> Array:
-    """A factor of the inverse of `I - lost`, backing off where a fit stopped short of a peak."""
-    identity, kept = jnp.eye(len(lost), dtype=lost.dtype), jnp.array(COUPLING_KEPT, lost.dtype)
-    works = lax.map(
-        lambda k: jnp.isfinite(cholesky(identity - k * lax.stop_gradient(lost))).all(), kept
+    gram, mean, old = (
+        _remainder(gram, shared),
+        found.system.root @ found.system.mean,
+        found.system.regression,
     )
-    return covariance_factor(cholesky(identity - kept[jnp.argmax(works)] * lost))
+    regression = Regression(gram, old.projection + (gram - old.gram) @ mean, mean @ gram @ mean)
+    priors = relearned(hyper.system, positions, regression) if learned else hyper.system
+    system = condition(regression, spreads(priors, positions))
+    shift = system.root @ system.mean - mean
+    coordinates = jnp.column_stack([factor_of(priors, positions, system), shift])
+
+    coefficients, deviation, own = None, None, jnp.zeros((0, 0))
+    if found.input is not None:
+        own = factor_of(hyper.input, design.input_positions, found.input)
+        coefficients = jnp.hstack([-factor @ (across @ coordinates), own])
+        coefficients = jnp.pad(coefficients, [(design.fixed, 0), (0, 0)])
+    coordinates = jnp.pad(coordinates, [(0, 0), (0, own.shape[1])])
+    if found.samples is not None:
+        deviation = -response @ coordinates
+    return Joint(to_coefficients(design, coordinates), coefficients, deviation, found.samples)
 
 
-def _coupling(design: Design, found: Sweep, factor: Array) -> Array:
-    """(time, inputs, rank): the cost's mixed derivative in the input and the whitened system."""
+def _remainder(gram: Array, shared: Array) -> Array:
+    """`gram - shared`, backing off where rounding would leave it indefinite."""
+    info = jnp.finfo(gram.dtype)
+    gram += jnp.diag(len(gram) * info.eps * jnp.diag(gram) + info.tiny**0.5)
+    kept, (whole, part) = jnp.array(SHARES_REMOVED, gram.dtype), lax.stop_gradient((gram, shared))
+
+    def fails(index: Array) -> Array:
+        return (index < len(kept) - 1) & ~jnp.isfinite(cholesky(whole - kept[index] * part)).all()
+
+    return gram - kept[lax.while_loop(fails, lambda index: index + 1, 0)] * shared
+
+
+def _gauss_newton(design: Design, found: Sweep, directions: Array) -> tuple[Array, Array]:
+    """The Hessian in these directions of the system, and the mixed one, (time, inputs, rank)."""
     model, mean = design.model, found.beliefs.mean
     channels = design.combine(with_deviation(design, found.beliefs.deviation), found.coefficients)
     weights = design.present if found.weights is None else found.weights
-    precision = output_precision(model.mixing, mean) / model.noise.variance
+    whitener = cholesky(output_precision(model.mixing, mean) / model.noise.variance)
 
-    def cost(channels: Array, mean: Array) -> Array:
-        residual = design.signals[:, -design.outputs :] - design.predict(channels, mean)
+    def whitened(channels: Array, mean: Array) -> Array:
+        output = design.predict(channels, mean)
         if isinstance(model.noise, Autoregressive):
-            residual = all_zero(model.noise.denominator, residual)
-        return weights @ jnp.sum(residual @ precision * residual, axis=1) / 2
+            output = all_zero(model.noise.denominator, output)
+        return output @ whitener
 
-    respond = jax.linearize(lambda mean: jax.grad(cost)(channels, mean)[:, : design.inputs], mean)[
-        1
-    ]
-    return _by_direction(respond, factor, len(channels))
+    pull_back = jax.vjp(lambda x: whitened(x, mean), channels)[1]
+    outputs = _by_direction(
+        lambda direction: whitened(channels, direction), directions, len(channels)
+    )
+    weighted = weights[:, None, None] * outputs
+    coupling = _by_direction(lambda x: pull_back(x)[0][:, : design.inputs], weighted, len(channels))
+    return jnp.tensordot(weighted, outputs, [(0, 1), (0, 1)]), coupling
 
 
 def _by_direction(function: Callable[[Array], Array], factor: Array, length: int) -> Array:

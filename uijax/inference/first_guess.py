@@ -29,7 +29,7 @@ PREDICTOR_ORDER = 20
 def with_guessed_kernels(design: Design) -> Design:
     """Start each kernel whose decay was left out at one that suits the data."""
     system = design.model.system
-    if design.stage is not None or system.mean is not None:
+    if design.stage is not None or system.kernel is None or system.mean is not None:
         return design
     kernels: Any = system.kernel
     positions = design.system_positions[0]

@@ -75,7 +75,21 @@ def has_free_scale(design: Design) -> bool:
     return design.has_features and not anchored
 
 
-def rescaled(design: Design, state: GibbsState, factor: Array) -> GibbsState:
+def aligned(
+    design: Design, state: GibbsState, reference: Array
+) -> tuple[Array, Array, Array | None]:
+    """The drawn system, coefficients and free samples, in a form that can be averaged: if their
+    scale is free, at the scale and sign of a `reference` system."""
+    if has_free_scale(design):
+        drawn, wanted = (
+            design.responses(x)[:, : design.inputs] for x in (state.beliefs.mean, reference)
+        )
+        ratio = jnp.linalg.norm(wanted) / jnp.linalg.norm(drawn)
+        state = _rescaled(design, state, ratio * jnp.sign(jnp.vdot(drawn, wanted)))
+    return state.beliefs.mean, state.coefficients, state.beliefs.deviation
+
+
+def _rescaled(design: Design, state: GibbsState, factor: Array) -> GibbsState:
     """The system times `factor` and the input over it, which leaves the output as it is."""
     lagged = (np.arange(design.size) < design.inputs * design.width)[:, None]
     mean = jnp.where(lagged, factor, 1) * state.beliefs.mean
@@ -108,6 +122,6 @@ def _move_scale(
     threshold = jnp.log(jax.random.uniform(second, dtype=design.dtype))
     accepted = threshold < log_ratio(proposed) - log_ratio(0 * mode)
     factor = jnp.exp(jnp.where(accepted, proposed, 0))
-    state = rescaled(design, state, factor)
+    state = _rescaled(design, state, factor)
     draws = {"system_draw": jnp.where(moves, factor, 1) * system, "input_draw": features / factor}
     return state._replace(beliefs=state.beliefs._replace(**draws)), accepted

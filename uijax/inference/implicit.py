@@ -34,7 +34,10 @@ def differentiable(method: Method, design: Design, solution: Solution) -> Soluti
     def tangent(primals: tuple, tangents: tuple) -> tuple[Solution, Solution]:
         (arrays, solution), ascent = primals, method.fixed_point()
         if ascent is None:
-            raise TypeError(f"{type(method).__name__} is random, so its fit has no derivative")
+            raise TypeError(
+                f"{type(method).__name__} is random, so its fit has no derivative; "
+                'use method="variational"'
+            )
 
         def update(point: tuple, arrays: Any) -> tuple[tuple, Solution]:
             design = eqx.combine(arrays, static)

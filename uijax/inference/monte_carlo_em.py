@@ -64,7 +64,6 @@ class MonteCarloEM(Method):
     def solve(self, design: Design, starts: Beliefs, key: Array) -> Outcome[Solution]:
         cache, rebuild = precompute(design), flatten(design.model.hyperparameters())[1]
         start = Variational().solve(design, starts, key).state
-        reference = design.responses(start.found.beliefs.mean)[:, : design.inputs]
 
         @jax.jit
         def draw(flat: Array, key: Array, chain: gibbs.GibbsState) -> tuple[Any, _Statistics]:
@@ -72,19 +71,12 @@ class MonteCarloEM(Method):
             chain, info, found = gibbs.step(
                 design, cache, Rule(), hyper, self.overrelaxation, key, chain
             )
-            aligned = chain
-            if gibbs.has_free_scale(design):
-                drawn = design.responses(chain.beliefs.mean)[:, : design.inputs]
-                ratio = jnp.linalg.norm(reference) / jnp.linalg.norm(drawn)
-                aligned = gibbs.rescaled(
-                    design, chain, ratio * jnp.sign(jnp.vdot(drawn, reference))
-                )
             return chain, _Statistics(
                 second_moment(found.system, chain.beliefs.system_draw),
                 found.input and second_moment(found.input, chain.beliefs.input_draw),
                 flatten(noise_step.propose(design, hyper, found))[0],
                 info.log_density,
-                (aligned.beliefs.mean, aligned.coefficients, chain.beliefs.deviation),
+                gibbs.aligned(design, chain, start.found.beliefs.mean),
             )
 
         def step(state: _State) -> tuple[_State, Array, Array]:

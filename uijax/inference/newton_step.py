@@ -28,6 +28,8 @@ class Proposal(NamedTuple):
     priors: tuple[Kernel, ...]
     promised: Array  # the predicted gain in log evidence
     log_noise_factor: Array
+    hessian: Array | None = None  # of minus twice the log evidence, in the learned parameters
+    pulls: Array | None = None  # the `D_i m`
 
 
 def capped_newton(gradient: Array, hessian: Array, cap: float = LONGEST_STEP) -> Array:
@@ -94,7 +96,7 @@ def propose(
     flat, rebuild = flatten([priors[i] for i in learned])
     new = dict(zip(learned, rebuild(flat + step)))
     proposed = tuple(new[i].scaled(log_factor) if i in new else p for i, p in enumerate(priors))
-    return Proposal(proposed, promised - gradient @ step / 4, log_factor)
+    return Proposal(proposed, promised - gradient @ step / 4, log_factor, hessian, moved)
 
 
 def _derivatives(prior: Kernel, positions: Array, root: Array, slope: Array) -> tuple[Array, ...]:

@@ -159,7 +159,7 @@ def sweep(
     problem = cache.regression or system_half.regression(design, gram, mean, precision)
     system = condition(problem.scaled(scale), priors)
     value, system_factor, cost = _summarize(system, False, part(4), beliefs.system_draw)
-    mean, penalty = mean + system_half.to_coefficients(design, system, value), penalty + cost
+    mean, penalty = mean + system_half.to_coefficients(design, system.root @ value), penalty + cost
     error, spread = _error(design, gram, precision, system, mean, system_factor, scale)
     beliefs = beliefs._replace(
         mean=mean,
@@ -254,7 +254,7 @@ def _error(
     error = with_target(mean).T @ gram @ with_target(mean)
     if factor is None:
         return error, None
-    factors = system_half.to_coefficients(design, system, factor)
+    factors = system_half.to_coefficients(design, system.root @ factor)
     if design.outputs == 1:
         return (system.expected_error / scale)[None, None], factors[:, 0] @ factors[:, 0].T
     error += jnp.einsum("ior,ij,jpr->op", factors, gram[: design.size, : design.size], factors)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from uijax.algebra.gaussian import Conditional, Regression, condition
+from uijax.algebra.gaussian import Regression, condition
 from uijax.algebra.moments import Moments, band_gram
 from uijax.inference.beliefs import with_target
 from uijax.inference.design import Design
@@ -54,10 +54,10 @@ def regression(design: Design, gram: Array, mean: Array, precision: Array) -> Re
     return Regression(jnp.kron(precision, framed), projection.T.ravel(), squares)
 
 
-def to_coefficients(design: Design, conditional: Conditional, whitened: Array) -> Array:
+def to_coefficients(design: Design, coordinates: Array) -> Array:
     """(coefficients, outputs, ...), less the prior mean."""
-    coordinates = jnp.split(conditional.root @ whitened, design.outputs)
-    return jnp.stack([design.frames @ part for part in coordinates], axis=1)
+    parts = jnp.split(coordinates, design.outputs)
+    return jnp.stack([design.frames @ part for part in parts], axis=1)
 
 
 def best_parameters(
@@ -69,7 +69,7 @@ def best_parameters(
     """
     one = jnp.ones((1, 1), gram.dtype)
     rest = condition(regression(design, gram, prior_mean(design, parameters), one), priors)
-    explained = gram[:, : design.size] @ to_coefficients(design, rest, rest.factor)[:, 0]
+    explained = gram[:, : design.size] @ to_coefficients(design, rest.root @ rest.factor)[:, 0]
     form = gram - explained @ explained.T
 
     def coefficients(parameters: Array) -> Array:

@@ -15,6 +15,7 @@ from jax.scipy.special import gammaln
 from uijax.model.parameters import log_of, whole_number
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
+FEWEST_DEGREES = 3.0  # fewer reject outliers no better, and waste the good samples
 MOST_DEGREES = 200.0  # beyond this Student's t is Gaussian on any record
 
 
@@ -95,7 +96,7 @@ class Laplace(Noise):
 class Student(Noise):
     """Student's t noise. `variance` is its squared scale, the variance of a typical sample.
 
-    The degrees of freedom are learned, between 1 and 200, unless given.
+    The degrees of freedom are learned, between 3 and 200, unless given.
     """
 
     raw_degrees: Any
@@ -109,13 +110,15 @@ class Student(Noise):
         if degrees is not None:
             log_of("degrees", degrees)
         self.given_degrees = None if degrees is None else float(degrees)
-        self.raw_degrees = np.zeros(())
+        self.raw_degrees = np.array(1.2)
 
     @property
     def degrees(self) -> Array:
         if self.given_degrees is not None:
             return self.given_degrees + 0 * self.raw_degrees
-        return 1 / (1 / MOST_DEGREES + (1 - 1 / MOST_DEGREES) * jax.nn.sigmoid(-self.raw_degrees))
+        # Unlike a sigmoid, the sine reaches its ends, where the best value often lies.
+        share = jnp.sin(self.raw_degrees) ** 2
+        return 1 / (share / FEWEST_DEGREES + (1 - share) / MOST_DEGREES)
 
     def log_density(self, squares: Array) -> Array:
         nu = self.degrees

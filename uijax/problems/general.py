@@ -9,6 +9,7 @@ import numpy as np
 from uijax.inference import estimate as engine
 from uijax.inference.calling import as_key, call, is_tracing
 from uijax.inference.em import EM
+from uijax.inference.empirical_gibbs import Gibbs
 from uijax.inference.gradient import Gradient
 from uijax.inference.joint_map import MAP
 from uijax.inference.method import Method
@@ -16,7 +17,7 @@ from uijax.inference.monte_carlo_em import MonteCarloEM, StochasticApproximation
 from uijax.inference.status import Status
 from uijax.inference.variational import Newton, Posterior, Variational
 from uijax.model.data import Data
-from uijax.model.inputs import Subspace
+from uijax.model.inputs import Filtered, Subspace
 from uijax.model.model import Model
 from uijax.model.parameters import replace
 from uijax.problems.checks import check_model, check_values
@@ -30,6 +31,7 @@ METHODS: dict[str, Method] = {
     "gradient": Gradient(),
     "map": MAP(),
     "map-cv": MAP("cross-validation"),
+    "gibbs": Gibbs(),
     "mcem": MonteCarloEM(),
     "sem": StochasticEM(),
     "saem": StochasticApproximationEM(),
@@ -84,12 +86,14 @@ def _check_types(model: Any, data: Any) -> None:
 
 
 def _fit(model: Model, data: Data, method: Method, key: Any) -> Fit:
-    return assemble(engine.estimate(model, data, method, as_key(key)))
+    return assemble(engine.estimate(model, data, method, as_key(key)), method.calibrates)
 
 
 def run(model: Model, data: Data, method: str | Method | None, key: Any) -> Fit:
     """A fit whose status is not yet acted on."""
-    default = PAPERS_METHOD.get(model.initial, "variational")
+    # Mean field shrinks a cascade's second stage too much.
+    usual = "gibbs" if isinstance(model.input, Filtered) else "variational"
+    default = PAPERS_METHOD.get(model.initial, usual)
     method = named("method", default if method is None else method, METHODS, Method)
     tracing = is_tracing(model, data, key)
     check_model(model, data, concrete=not tracing)

@@ -23,9 +23,9 @@ from uijax.results.fit import Fit
 from uijax.results.normalization import gains, squeezed
 
 
-def assemble(estimate: Estimate) -> Fit:
+def assemble(estimate: Estimate, learned: bool) -> Fit:
     design, model, found = estimate.design, estimate.model, estimate.found
-    covariance = bands.joint(design, estimate.local)
+    covariance = bands.joint(design, estimate.local, learned)
     outcome = {
         "log_evidence": found.objective,
         "iterations": estimate.iterations,
