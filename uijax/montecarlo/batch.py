@@ -49,7 +49,7 @@ def _is_numbers(node: Any) -> bool:
 
 def _as_array(leaf: Any) -> Any:
     if isinstance(leaf, np.ma.MaskedArray):
-        return leaf.astype(np.result_type(leaf, np.float32)).filled(np.nan)
+        return np.ma.filled(leaf.astype(np.result_type(leaf, np.float32)), np.nan)
     if isinstance(leaf, jax.Array) or not (_is_numbers(leaf) or hasattr(leaf, "__array__")):
         return leaf
     try:

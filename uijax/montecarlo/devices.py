@@ -36,8 +36,8 @@ def _ask_for_cpu_devices() -> None:
 def join_machines(coordinator: str, processes: int, process_id: int) -> None:
     """Share every later batch and study with the other processes, which must do the same calls.
 
-    Process 0 listens at `coordinator`, which is `HOST:PORT`, and on no other interface. Call
-    this before any computation.
+    Process 0 runs the coordinator, bound to `coordinator` alone, which is `HOST:PORT`. Call this
+    before any computation.
     """
     host, _, port = coordinator.rpartition(":")
     if not (host and port.isdigit() and 0 < int(port) < 2**16):
@@ -68,9 +68,13 @@ def workers() -> int:
     return jax.device_count() * threads()
 
 
+def several_processes() -> bool:
+    return jax.process_count() > 1
+
+
 def agreed(value: Any) -> Any:
     """The first process's value of a small array of integers."""
-    if jax.process_count() == 1:
+    if not several_processes():
         return value
     from jax.experimental.multihost_utils import broadcast_one_to_all
 
