@@ -1,0 +1,1 @@
+"""The studies of Risuleo's thesis and Bottegal's slides, and the page that reports them."""
