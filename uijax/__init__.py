@@ -35,6 +35,7 @@ from uijax.problems.hammerstein import hammerstein
 from uijax.problems.output_error import output_error
 from uijax.results.draws import Draws, gibbs_sampler, sample
 from uijax.results.fit import Fit
+from uijax.results.storage import load
 
 __all__ = [
     "DC",
@@ -98,6 +99,7 @@ __all__ = [
     "hammerstein",
     "join_machines",
     "load_study",
+    "load",
     "log_evidence",
     "output_error",
     "piecewise_constant",

@@ -43,6 +43,7 @@ class Beliefs(NamedTuple):
     system_parameters: Array | None
     input_parameters: Array | None
     centring: Array | None = None  # one while the mean is left out: see `Design.has_ridge`
+    anchor: tuple[Array, Array] | None = None  # a prior mean and precision of `system_parameters`
     system_draw: Array | None = None  # whitened
     input_draw: Array | None = None
 

@@ -11,12 +11,12 @@ from uijax.algebra.rational import all_pole, balanced_denominator, solve_normal,
 from uijax.inference import identifiability
 from uijax.inference.beliefs import Beliefs, Rule
 from uijax.inference.design import Design, build, observed_input
+from uijax.inference.em import EM
 from uijax.inference.first_guess import first_beliefs, with_guessed_kernels
 from uijax.inference.implicit import constant, differentiable
 from uijax.inference.method import Method, Solution
 from uijax.inference.start import calibrated, complete
 from uijax.inference.sweep import Cache, Sweep, has_closed_form, sweep
-from uijax.inference.system_half import learned_parameters
 from uijax.inference.variational import Posterior, Variational
 from uijax.model.data import Data
 from uijax.model.kernels import TC
@@ -26,6 +26,7 @@ from uijax.model.parametric import Parametric, linearized
 from uijax.model.systems import Rational, System
 
 LONGEST_HANKEL = 200
+POLE_FREEDOM = 0.1  # the prior scale of a raw reflection coefficient
 
 
 class Estimate(NamedTuple):
@@ -52,7 +53,9 @@ def estimate(model: Model, data: Data, method: Method, key: Array) -> Estimate:
         model = calibrated(model, constant(data))
     earlier = None
     if isinstance(model.system.mean, tuple) and not getattr(model.system.mean[0], "started", True):
-        model, earlier = _started_from_kernel(model, constant(data), key)
+        model, earlier = _started_from_kernel(
+            model, constant(data), key, not isinstance(method, EM)
+        )
     model = with_dtype(method.prepare(model, constant(data), key), data.output.dtype)
     design = build(model, data)
     if method.calibrates:
@@ -105,7 +108,9 @@ def linearized_design(model: Model, data: Data) -> Design:
 
 def frozen(beliefs: Beliefs) -> Beliefs:
     """Beliefs that take parametric parts from the model."""
-    return beliefs._replace(system_parameters=None, input_parameters=None, centring=None)
+    return beliefs._replace(
+        system_parameters=None, input_parameters=None, centring=None, anchor=None
+    )
 
 
 def conditioned(design: Design) -> Beliefs:
@@ -141,8 +146,14 @@ def _learned(design: Design, solution: Solution) -> Model:
     return model
 
 
-def _started_from_kernel(model: Model, data: Data, key: Array) -> tuple[Model, Beliefs]:
-    """Fit a kernel in the rational system's place, and reduce its estimate to the order."""
+def _started_from_kernel(
+    model: Model, data: Data, key: Array, anchored: bool
+) -> tuple[Model, Beliefs]:
+    """Fit a kernel in the rational system's place, and reduce its estimate to the order.
+
+    If `anchored`, the poles get a weak prior at that start. Without it, those that the data do
+    not need drift to the unit circle and fit the noise.
+    """
     system = model.system
     knots = (
         system.knots
@@ -159,7 +170,13 @@ def _started_from_kernel(model: Model, data: Data, key: Array) -> tuple[Model, B
     responses = design.responses(beliefs.mean)[..., 0].T
     mean = tuple(_reduced(part, response, system) for part, response in zip(system.mean, responses))
     model = replace(_learned(design, solution), system=replace(system, mean=mean))
-    return model, beliefs._replace(system_parameters=learned_parameters(mean), centring=None)
+    parameters = flatten(mean)[0]
+    held = tuple(
+        replace(m, numerator=0 * m.numerator, raw_reflections=0 * m.raw_reflections + 1)
+        for m in mean
+    )
+    anchor = (parameters, flatten(held)[0] / POLE_FREEDOM**2) if anchored else None
+    return model, beliefs._replace(system_parameters=parameters, centring=None, anchor=anchor)
 
 
 def _reduced(rational: Rational, response: Array, system: System) -> Any:

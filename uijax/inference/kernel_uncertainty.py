@@ -12,8 +12,8 @@ from uijax.inference.system_half import spreads
 from uijax.model.kernels import Kernel
 from uijax.model.parameters import flatten
 
-REACH = 2.0  # in standard deviations: the bands must hold at the edge of the likely kernels
-LARGEST_DEVIATION = 0.7  # of a hyperparameter that the data leave open
+REACH = 3.0  # in standard deviations: the bands must hold at the edge of the likely kernels
+LARGEST_DEVIATION = 0.8  # of a hyperparameter that the data leave open
 
 
 def widened(

@@ -11,7 +11,7 @@ from jax import Array, lax
 from uijax.inference.driver import choose, iterate, verdict
 
 Cost = Callable[[Array], Array]
-NEGLIGIBLE = 1e-7  # costs are deviances
+NEGLIGIBLE = 1e-5  # costs are deviances
 
 
 def damped_newton(cost: Cost, start: Array, steps: int, through: Cost = lambda x: x) -> Array:

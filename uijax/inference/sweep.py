@@ -152,9 +152,10 @@ def sweep(
     priors = spreads(hyper.system, design.system_positions)
     if beliefs.system_parameters is not None and rule.inner_steps is not None:
         parameters = system_half.best_parameters(
-            design, scale * gram, priors, beliefs.system_parameters, rule.inner_steps
+            design, scale * gram, priors, beliefs, rule.inner_steps
         )
         beliefs = beliefs._replace(system_parameters=parameters)
+        penalty += system_half.anchor_penalty(beliefs, parameters)
     mean = system_half.prior_mean(design, beliefs.system_parameters)
     problem = cache.regression or system_half.regression(design, gram, mean, precision)
     system = condition(problem.scaled(scale), priors)

@@ -9,7 +9,7 @@ from jax import Array
 
 from uijax.algebra.gaussian import Regression, condition
 from uijax.algebra.moments import Moments, band_gram
-from uijax.inference.beliefs import with_target
+from uijax.inference.beliefs import Beliefs, with_target
 from uijax.inference.design import Design
 from uijax.inference.minimize import damped_newton
 from uijax.model.kernels import Kernel
@@ -61,21 +61,34 @@ def to_coefficients(design: Design, coordinates: Array) -> Array:
 
 
 def best_parameters(
-    design: Design, gram: Array, priors: tuple[Array, ...], parameters: Array, steps: int
+    design: Design, gram: Array, priors: tuple[Array, ...], beliefs: Beliefs, steps: int
 ) -> Array:
     """The M-step of a parametric mean, with the kernel's part integrated out.
 
     `gram` is divided by the noise variance.
     """
-    one = jnp.ones((1, 1), gram.dtype)
+    one, parameters = jnp.ones((1, 1), gram.dtype), beliefs.system_parameters
+    assert parameters is not None
     rest = condition(regression(design, gram, prior_mean(design, parameters), one), priors)
     explained = gram[:, : design.size] @ to_coefficients(design, rest.root @ rest.factor)[:, 0]
     form = gram - explained @ explained.T
 
-    def coefficients(parameters: Array) -> Array:
-        return with_target(prior_mean(design, parameters))[:, 0]
+    def with_coefficients(parameters: Array) -> Array:
+        return jnp.concatenate([with_target(prior_mean(design, parameters))[:, 0], parameters])
 
-    return damped_newton(lambda x: x @ (form @ x), parameters, steps, coefficients)
+    def cost(both: Array) -> Array:
+        coefficients, parameters = jnp.split(both, [len(form)])
+        return coefficients @ (form @ coefficients) + 2 * anchor_penalty(beliefs, parameters)
+
+    return damped_newton(cost, parameters, steps, with_coefficients)
+
+
+def anchor_penalty(beliefs: Beliefs, parameters: Array) -> Array | float:
+    """Student's t with four degrees of freedom: data that disagree can pull free of it."""
+    if beliefs.anchor is None:
+        return 0.0
+    centre, precision = beliefs.anchor
+    return 2.5 * jnp.log1p(precision * (parameters - centre) ** 2 / 4).sum()
 
 
 def learned_parameters(part: Any) -> Array | None:
