@@ -63,6 +63,11 @@ class Weighted(NamedTuple):
         return scale * over_rows(one_column_each, *self, total=True)
 
 
+def lagged_is_cheaper(width: int, columns: int) -> bool:
+    """Whether to keep `Lagged` products, rather than read the record in each of some 20 sweeps."""
+    return columns**2 <= 100 * (width + columns) and width * columns**2 <= 2**25
+
+
 def _lagged_rows(columns: Array, rows: int) -> Array:
     """The transpose of `W`."""
     return jax.vmap(lambda column: windows(column, rows)[::-1])(columns.T).reshape(-1, rows)
@@ -112,7 +117,7 @@ def band_precision(second: Array, weights: Array, skip: int) -> Array:
 class Moments(NamedTuple):
     """A record, read."""
 
-    rows: Lagged | Weighted
+    rows: tuple[Lagged | Weighted, ...]
     owner: Array  # (channels, columns): one where a column belongs to a channel
     cross: Array  # (signals, lags + 1, columns)
     inner: Array  # (signals, signals)
@@ -127,12 +132,17 @@ class Moments(NamedTuple):
         """
         cross = jnp.einsum("sla,ca->scl", self.cross, self.owner * second[-1, :-1])
         cross = cross.reshape(len(self.inner), -1)
-        lagged = self.rows.gram(self.owner, second[:-1, :-1])
+        lagged = sum(rows.gram(self.owner, second[:-1, :-1]) for rows in self.rows)
         gram = jnp.block([[lagged, cross.T], [cross, second[-1, -1] * self.inner]])
         gram *= 1 + ROUNDING * jnp.finfo(gram.dtype).eps * jnp.eye(len(gram), dtype=gram.dtype)
         if self.centring is None or self.sums is None:
             return gram
         return gram - self.sums @ (self.centring * second) @ self.sums.T
+
+    def joined(self, other: "Moments") -> "Moments":
+        """With the rows of another reading, which take no part in centring."""
+        cross, inner = self.cross + other.cross, self.inner + other.inner
+        return self._replace(rows=self.rows + other.rows, cross=cross, inner=inner)
 
     def input_gram(self, system_second: Array) -> Array:
         """The matrix H for which the expected squared error is `[z, 1]' H [z, 1]`."""
@@ -176,4 +186,4 @@ def read(
     if centred:
         lagged = (products[others] * owner[:, None]).reshape(-1, count)
         sums = block_diag(lagged, (weights @ signals)[:, None]) / jnp.sqrt(weights.sum())
-    return Moments(rows, owner, products[:others], inner, sums)
+    return Moments((rows,), owner, products[:others], inner, sums)

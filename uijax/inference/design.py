@@ -14,8 +14,8 @@ from jax import Array
 
 from uijax.algebra.convolution import convolve, delayed
 from uijax.algebra.gaussian import BlockDiagonal
-from uijax.algebra.moments import Moments, read
-from uijax.algebra.rational import all_zero
+from uijax.algebra.moments import Moments, lagged_is_cheaper, read
+from uijax.algebra.rational import all_zero, to_reflections
 from uijax.inference.timeline import Timeline, fill_gaps, mean_where
 from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Known, Stationary, Subspace
@@ -26,7 +26,6 @@ from uijax.model.parameters import flatten, replace, with_dtype
 from uijax.model.systems import knot_positions, lag_frame
 
 TRANSIENT_KNOTS = 100  # for one record; several share twice as many
-LARGEST_LAGGED_MOMENTS = 2**21  # elements; beyond this, reading the record anew is faster
 WIDE = 1e4  # the variance of a flat prior on parameters, over the signal's
 
 
@@ -51,7 +50,8 @@ class Design(eqx.Module):
     model: Model
     data: Data
     signals: Array  # (rows, extras + outputs): drift, offset, then the centred outputs
-    present: Array  # (rows,): one where the output counts
+    usable: Array  # (rows,): one where the output is measured and not truncated
+    present: Array  # and where, besides, coloured noise can be whitened
     span: tuple[Array, Array] | None  # where `present` is one, if that is a single stretch
     columns: Array  # (time, columns): known inputs, impulses, then features; less `level`
     level: Array  # (columns,)
@@ -76,6 +76,10 @@ class Design(eqx.Module):
     @property
     def width(self) -> int:
         return self.timeline.lags + 1
+
+    @property
+    def first_row(self) -> int:
+        return self.timeline.lags * (self.model.initial == "truncate")
 
     @property
     def channels(self) -> int:
@@ -122,11 +126,18 @@ class Design(eqx.Module):
 
     def read(self, columns: Array, noise: Noise, weights: Array | None = None) -> Moments:
         """The moments of these columns, with the noise whitened and the rows weighted."""
-        signals = self.signals
-        if isinstance(noise, Autoregressive):
-            columns, signals = (all_zero(noise.denominator, x) for x in (columns, signals))
         rows = (self.present, self.span) if weights is None else (weights, None)
-        return read(columns, self.owner, signals, *rows, self.has_ridge)
+        if not isinstance(noise, Autoregressive):
+            return read(columns, self.owner, self.signals, *rows, self.has_ridge)
+        filtered, signals = (all_zero(noise.denominator, x) for x in (columns, self.signals))
+        # Outputs with too short a past to be whitened count together as one sample of the
+        # stationary noise. Left out, they would let the noise pass for any transient.
+        order = len(noise.denominator)
+        count = min(len(signals), order + self.first_row) if self.span else len(signals)
+        share = jnp.prod(1 - to_reflections(noise.denominator) ** 2) / order
+        early = columns[: count + self.width - 1], self.owner, self.signals[:count]
+        whitened = read(filtered, self.owner, signals, *rows, self.has_ridge)
+        return whitened.joined(read(*early, share * (self.usable - self.present)[:count]))
 
     def with_signal(self, signal: Array) -> "Design":
         """The same design with other values for the known part of the input."""
@@ -152,7 +163,7 @@ def observed_output(data: Data) -> Array:
 def build(model: Model, data: Data, linearize: bool = False) -> Design:
     """Lay out a completed model. `linearize` frees a parametric system near its estimate."""
     timeline, dtype = Timeline(data.lengths, model.system.lags), data.output.dtype
-    signals, present, span, output_level = _outputs(model, data, timeline)
+    signals, usable, present, span, output_level = _outputs(model, data, timeline)
     u = observed_input(data)[0]
     inputs, stage = model.input.channels(u), None
     parts, owners = [], []
@@ -182,13 +193,13 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
             jnp.asarray(p, dtype) for p in model.input.positions(features.shape[-1])
         )
     columns, level = (jnp.concatenate(part, axis=-1) for part in zip(*parts))
-    if (model.system.lags + 1) * len(owners) ** 2 > LARGEST_LAGGED_MOMENTS and fixed < len(owners):
+    if fixed < len(owners) and not lagged_is_cheaper(model.system.lags + 1, len(owners)):
         span = None
 
     shift = jnp.zeros(inputs, dtype) if stage is None else stage.output_level
     frames, positions = _frames(model, data, inputs, linearize)
     return Design(
-        with_dtype(model, dtype), data, signals, present, span, columns, level, output_level, shift, frames, frames.T,
+        with_dtype(model, dtype), data, signals, usable, present, span, columns, level, output_level, shift, frames, frames.T,
         positions, input_positions, _samples(model, data, timeline, columns),
         _measurements(data, timeline, shift), stage, timeline, tuple(owners), inputs, fixed,
     )  # fmt: skip
@@ -199,13 +210,15 @@ def stage_data(data: Data) -> Data:
     return replace(data, output=data.measured, measured=None, missing_output=True)
 
 
-def _outputs(model: Model, data: Data, timeline: Timeline) -> tuple[Array, Array, Any, Array]:
+def _outputs(
+    model: Model, data: Data, timeline: Timeline
+) -> tuple[Array, Array, Array, Any, Array]:
     seen = observed_output(data)
     level = model.offset * mean_where(data.output, seen)
     outputs = timeline.place(jnp.where(seen, data.output - level, 0))[timeline.lags :]
     clock, counted = timeline.clock()[timeline.lags :], timeline.place(seen[:, 0])[timeline.lags :]
     first = timeline.lags if model.initial == "truncate" else 0
-    counted &= clock >= first
+    usable = counted = counted & (clock >= first)
     if isinstance(model.noise, Autoregressive):
         order = len(model.noise.denominator)
         first += order
@@ -215,7 +228,8 @@ def _outputs(model: Model, data: Data, timeline: Timeline) -> tuple[Array, Array
     offset = jnp.ones((len(clock), int(model.offset)), outputs.dtype)
     contiguous = len(data.lengths) == 1 and not data.missing_output
     span = (jnp.int32(first), jnp.int32(data.count)) if contiguous else None
-    return jnp.hstack([drift, offset, outputs]), counted.astype(outputs.dtype), span, level
+    masks = (mask.astype(outputs.dtype) for mask in (usable, counted))
+    return jnp.hstack([drift, offset, outputs]), *masks, span, level  # type: ignore[return-value]
 
 
 def _place(

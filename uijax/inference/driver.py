@@ -90,7 +90,7 @@ def ascend(
     point: Array,
     carried: Any,
     *,
-    tolerance: float,
+    tolerance: Array | float,
     capacity: int,
     limit: Array | None = None,
     patience: int,

@@ -36,7 +36,7 @@ class MAP(Ascent):
     """
 
     select: str = eqx.field(static=True, default="marginal")
-    tolerance: float = eqx.field(static=True, default=1e-3, kw_only=True)
+    tolerance: float = eqx.field(static=True, default=1e-2, kw_only=True)
     max_iterations: int = eqx.field(static=True, default=1000, kw_only=True)
     accelerate: bool = eqx.field(static=True, default=False, kw_only=True)
     monotone: ClassVar[bool] = False  # its steps serve two different criteria

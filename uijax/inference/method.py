@@ -80,6 +80,12 @@ class Ascent(Method):
         first, rebuild = flatten(design.model.hyperparameters())
         newton = self.second_order and _promise_is_whole(design)
 
+        tolerance: Any = self.tolerance
+        if newton:  # the error squares at each step, so the last digits cost next to nothing
+            tolerance /= 100
+        elif rule.point_input and not rule.modal_weights and design.samples is not None:
+            tolerance *= 1 + design.samples.free.sum(dtype=design.dtype)  # each is a parameter
+
         def pack(hyperparameters: Array, beliefs: Beliefs) -> Array:
             """The point that is searched and extrapolated."""
             if is_exact(design):
@@ -102,8 +108,7 @@ class Ascent(Method):
                 evaluate,
                 point,
                 beliefs,
-                # Where the error squares at each step, the last digits cost next to nothing.
-                tolerance=self.tolerance / (100 if newton else 1),
+                tolerance=tolerance,
                 capacity=self.max_iterations,
                 limit=limit,
                 patience=0 if newton else 1 if self.second_order else 3,

@@ -83,10 +83,10 @@ class SquaredExponential(Ranged):
     """The thesis's Gaussian process, `exp(-(a - b)² / width)`, for inputs scaled to [-1, 1]."""
 
     sines: ClassVar[int] = 64
-    reach: ClassVar[float] = 3.0  # the sines vanish at this distance from the centre
+    reach: ClassVar[float] = 1.8  # the sines vanish at this distance from the centre
     is_parametric: ClassVar[bool] = False
 
-    def __init__(self, width: Any = 0.1) -> None:
+    def __init__(self, width: Any = 0.03) -> None:
         self.process, self.limits = None, None
         self.kernels = (GaussianSpectrum(log_of("width", width)),)
 
@@ -111,7 +111,7 @@ class GaussianProcess(SquaredExponential):
     degree: ClassVar[int] = 23
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(0.1)
         self.kernels = (*self.kernels, Independent(decay=0.8))
 
     def positions(self, features: int) -> tuple[np.ndarray, ...]:

@@ -131,7 +131,7 @@ def _fit(
             gain,
             gain_factor,
         )
-    weights = timeline.take_rows((design.present if weights is None else weights)[:, None])
+    weights = timeline.take_rows((design.usable if weights is None else weights)[:, None])
     return Fit(
         impulse_response=spoiled * squeezed(responses, 1, 2),
         impulse_response_std=spoiled * squeezed(root(jnp.sum(response_factor**2, axis=-1)), 1, 2),
