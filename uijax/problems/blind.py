@@ -6,7 +6,7 @@ import numpy as np
 
 from uijax.model.inputs import Subspace, Unseen
 from uijax.model.parameters import whole_number
-from uijax.problems.identify import identify, parametric, read, with_input
+from uijax.problems.identify import identify, read, with_input
 from uijax.problems.options import Options
 from uijax.results.fit import Fit
 
@@ -30,7 +30,7 @@ def blind(
     options = {**options, "missing": options.get("missing") in (True, "output") and "output"}
     data = read(("y", "" if basis is None else "basis", ""), (y, basis, None), options, basis=True)
     prior = Unseen() if basis is None else Subspace(starts=starts)
-    return identify(with_input(prior), data, options, parametric(options, order))
+    return identify(with_input(prior), data, options, order)
 
 
 def piecewise_constant(switches: Any, length: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from uijax.model.noise import Noise
 from uijax.model.parameters import log_of, replace
 from uijax.model.signals import is_traced
 from uijax.problems.general import named
-from uijax.problems.identify import identify, parametric, read, with_input
+from uijax.problems.identify import identify, read, with_input
 from uijax.problems.options import NOISES, Options
 from uijax.results.fit import Fit
 
@@ -46,4 +46,4 @@ def errors_in_variables(
         )
     data = read(("y", "", "v"), (y, None, v), {**options, "missing": is_traced(y)})
     build = with_input(Stationary(input_order), input_noise=noise, noise_ratio=noise_ratio)
-    return identify(build, data, options, parametric(options, order))
+    return identify(build, data, options, order)

@@ -8,7 +8,7 @@ import jax
 from uijax.model.inputs import Expansion, Input
 from uijax.model.nonlinearities import Basis, GaussianProcess, SquaredExponential
 from uijax.model.parametric import Parametric
-from uijax.problems.identify import identify, parametric, read, with_input
+from uijax.problems.identify import identify, read, with_input
 from uijax.problems.options import Options
 from uijax.results.fit import Fit
 
@@ -29,7 +29,7 @@ def hammerstein(
     data = read(("y", "u", ""), (y, u, None), options)
     if nonlinearity is None:
         nonlinearity = SquaredExponential() if options.get("method") == "map-cv" else DEFAULT
-    return identify(with_input(_as_prior(nonlinearity)), data, options, parametric(options, order))
+    return identify(with_input(_as_prior(nonlinearity)), data, options, order)
 
 
 def _as_prior(nonlinearity: Any) -> Input:

@@ -1,21 +1,34 @@
 """What every problem does once it has named its input prior."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from uijax.inference.calling import is_tracing
+from uijax.inference.method import Method
+from uijax.inference.status import Status
 from uijax.model.data import Data
-from uijax.model.inputs import Input
+from uijax.model.inputs import Input, Known
 from uijax.model.model import Model
 from uijax.model.parameters import replace
 from uijax.model.systems import Rational, System
 from uijax.problems.checks import Names, check_values
-from uijax.problems.general import reported, run
-from uijax.problems.options import KERNELS, NOISES, Structure, parse
+from uijax.problems.general import METHODS, named, reported, run
+from uijax.problems.options import NO_KERNEL, Structure, parse
+from uijax.problems.selection.search import (
+    COLOURED,
+    WORTH_IT,
+    Builder,
+    Search,
+    evidence,
+    is_blind,
+    usual,
+)
+from uijax.problems.selection.validation import validated
 from uijax.results.fit import Fit
+from uijax.results.stacking import stack_outputs
 
-NO_KERNEL = False  # as a `Structure`'s kernel: a purely parametric system
-Builder = Callable[[Structure], Model]
+ANY_ORDER = object()
+CHOICES = ("lags", "delay", "offset", "initial", "noise", "kernel")
 
 
 def read(
@@ -44,25 +57,83 @@ def with_input(prior: Input, **others: Any) -> Builder:
     return build
 
 
-def identify(
-    build: Builder, data: Data, options: Mapping[str, Any], given: Structure | None = None
-) -> Fit:
-    given = given or parse(options)
-    if is_tracing(data, given) and given.lags is None:
-        raise ValueError(
-            "lags is required under jit, vmap and grad, where values cannot decide shapes"
+def identify(build: Builder, data: Data, options: Mapping[str, Any], order: Any = None) -> Fit:
+    """`order` makes the system a transfer function; it is a number, or `ANY_ORDER`."""
+    given, method, key = parse(options), options.get("method"), options.get("key")
+    if order is not None and given.mean is not None:
+        raise ValueError("give order or mean, not both")
+    if given.lags is None and hasattr(given.mean, "__len__"):
+        given = given._replace(lags=len(given.mean) - 1)
+    implied = ("kernel",) if order is not None else ()
+    chosen = tuple(n for n in CHOICES if getattr(given, n) is None and n not in implied)
+    chosen += ("order",) * (order is ANY_ORDER)
+    if order is not None and order is not ANY_ORDER:
+        Rational(order)  # checks it before any work is done
+    if is_tracing(data, given, key):
+        for name in {"lags", "order"}.intersection(chosen):
+            raise ValueError(
+                f"{name} is required under jit, vmap and grad, where values cannot decide shapes"
+            )
+        chosen = ()
+    if chosen:
+        fit = _chosen(Search(build, data, given, key, order is not None), order, method)
+    else:
+        if order is not None:
+            given = given.filled(mean=Rational(order), kernel=NO_KERNEL)
+        structure = usual(
+            given, None in (given.delay, given.offset, given.initial) and is_blind(build)
         )
-    structure = given.filled(
-        lags=100,
-        delay=0,
-        offset=True,
-        drift=0,
-        initial="estimate",
-        noise=NOISES["gaussian"],
-        kernel=KERNELS["tc"],
+        fit = run(build(structure), data, method, key)
+    return labelled(reported(fit), options.get("sample_time"), chosen)
+
+
+def _chosen(search: Search, order: Any, method: Any) -> Fit:
+    if method is not None:
+        named("method", method, METHODS, Method)
+    search.run()
+    given, structure, fit = search.given, search.structure, search.fit
+    if fit.status >= Status.NOT_FINITE:
+        return fit
+    prior = fit.model.input
+    simulable = type(prior) is Known or fit.curve is not None
+    system_is_open = method is None and all(
+        x is None for x in (given.kernel, given.mean, given.lags)
     )
-    fit = reported(run(build(structure), data, options.get("method"), options.get("key")))
-    return labelled(fit, options.get("sample_time"), ())
+    if order is not None:
+        structure, fit = (
+            search.best_rational(thorough=True) if order is ANY_ORDER else search.rational(order)
+        )
+    elif search.is_coloured:
+        if (
+            simulable
+            and fit.model.outputs == 1
+            and not search.is_constant
+            and (given.noise is None or given.lags is None)
+        ):
+            start_is_open = all(
+                x is None for x in (given.noise, given.offset, given.initial, given.drift)
+            )
+            structure, fit = validated(search, system_is_open and start_is_open)
+        else:
+            if search.can_be_coloured and not search.blind:
+                search.consider(noise=COLOURED)
+            search.choose_delay()
+            structure, fit = search.structure, search.fit
+    elif system_is_open and type(prior) is Known and structure.lags > search.first_lags:
+        # Slow and resonant responses are the ones that a kernel describes wastefully.
+        rival = search.best_rational(thorough=False)
+        structure, fit = (
+            rival if evidence(rival[1]) > evidence(fit) + WORTH_IT else (structure, fit)
+        )
+    return fit if method is None else search.fitted(structure, method=method)
+
+
+def each_output(build: Builder, data: Data, options: Mapping[str, Any], order: Any = None) -> Fit:
+    """With a known input, outputs share nothing, so each gets its own choices."""
+    if data.output.shape[1] == 1:
+        return identify(build, data, options, order)
+    columns = (replace(data, output=column[:, None]) for column in data.output.T)
+    return stack_outputs([identify(build, one, options, order) for one in columns])
 
 
 def labelled(fit: Fit, sample_time: float | None, chosen: tuple[str, ...]) -> Fit:
@@ -70,13 +141,3 @@ def labelled(fit: Fit, sample_time: float | None, chosen: tuple[str, ...]) -> Fi
     return replace(
         fit, sample_time=sample_time and float(sample_time), chosen=chosen, first_stage=stage
     )
-
-
-def parametric(options: Mapping[str, Any], order: Any) -> Structure:
-    """The options, with a transfer function of this order as the system if there is an order."""
-    given = parse(options)
-    if order is None:
-        return given
-    if given.mean is not None:
-        raise ValueError("give order or mean, not both")
-    return given.filled(mean=Rational(order), kernel=NO_KERNEL)

@@ -18,6 +18,8 @@ NOISES: dict[str, Noise] = {
     "autoregressive": Autoregressive(),
 }
 
+NO_KERNEL = False  # as a `Structure`'s kernel: a purely parametric system
+
 
 class Options(TypedDict, total=False):
     """See the manual's interface page. Those that describe the model are chosen if left out."""

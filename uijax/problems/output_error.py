@@ -3,7 +3,7 @@
 from typing import Any, Unpack
 
 from uijax.model.inputs import Known
-from uijax.problems.identify import identify, parametric, read, with_input
+from uijax.problems.identify import ANY_ORDER, each_output, read, with_input
 from uijax.problems.options import Options
 from uijax.results.fit import Fit
 
@@ -15,9 +15,9 @@ def output_error(u: Any, y: Any, order: int | None = None, **options: Unpack[Opt
     transfer function is that prior's mean.
     """
     data = read(("y", "u", ""), (y, u, None), options)
-    return identify(
+    return each_output(
         with_input(Known()),
         data,
         options,
-        parametric(options, "chosen" if order is None else order),
+        ANY_ORDER if order is None else order,
     )

@@ -1,5 +1,7 @@
 """The conventions of reported results."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -27,6 +29,6 @@ def gains(design: Design, mean: Array, reference: Array | None = None) -> Array:
     return jnp.copysign(size, jnp.sum(responses * unit, axis=1))
 
 
-def squeezed(array: Array, *axes: int) -> Array:
+def squeezed(array: Any, *axes: int) -> Any:
     """Without those of these axes that have a single channel."""
     return array.squeeze(tuple(axis for axis in axes if array.shape[axis] == 1))

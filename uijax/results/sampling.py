@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 
+from uijax.algebra.gaussian import split
 from uijax.inference.calling import as_key, call
-from uijax.model.parameters import replace
+from uijax.model.parameters import replace, whole_number
 from uijax.results.channels import namespace, padded_to, parts
 from uijax.results.draws import Draws, sample
+from uijax.results.normalization import squeezed
 from uijax.results.outline import Outline
 
 if TYPE_CHECKING:
@@ -26,7 +29,9 @@ def sample_fit(fit: Fit, key: Any, draws: int, options: dict[str, Any]) -> Draws
             )
     keys = [key] if len(each) == 1 else call(_split, key, len(each))
     first, *others = drawn = [
-        sample(part.model, part.data, own, draws, beliefs=part.beliefs, **options)
+        call(_gaussian_draws, part, own, whole_number("draws", draws, 1, 10**6))
+        if part.model.system.kernel is None and not part.model.system.is_parametric
+        else sample(part.model, part.data, own, draws, beliefs=part.beliefs, **options)
         for part, own in zip(each, keys)
     ]
     if not others:
@@ -35,6 +40,20 @@ def sample_fit(fit: Fit, key: Any, draws: int, options: dict[str, Any]) -> Draws
         padded_to(x.impulse_response.swapaxes(0, 1), len(fit.impulse_response)) for x in drawn
     ]
     return replace(first, impulse_response=namespace(drawn).stack(responses, 2).swapaxes(0, 1))
+
+
+def _gaussian_draws(fit: Fit, key: Any, count: int) -> Draws:
+    """For an average of models, which has a covariance but no likelihood to condition on."""
+    normal = jax.random.normal(as_key(key), (count, fit.response_factor.shape[-1]))
+    responses = jnp.tensordot(normal, fit.response_factor, (1, -1))
+    signal = jnp.concatenate(jax.tree.leaves(fit.input)).reshape(len(fit.data.output), -1)
+    moved = jnp.zeros((count, *signal.shape))
+    if fit.curve is not None:
+        factor = fit.curve(jnp.nan_to_num(fit.data.input))[1]
+        moved = jnp.tensordot(normal, factor, (1, -1))
+    records = split(squeezed(signal + moved, 2), list(fit.data.lengths), axis=1)
+    response = fit.impulse_response + squeezed(responses, 2, 3)
+    return Draws(response, records if len(records) > 1 else records[0], None)
 
 
 def _split(key: Any, count: int) -> jax.Array:

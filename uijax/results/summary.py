@@ -105,8 +105,8 @@ def _system_rows(fit: Fit) -> Rows:
     model, values = outline(fit), options(fit)
     shown = {name: value for name, value in values.items() if value is not None}
     chosen = {name: shown.pop(name) for name in values if name in fit.chosen and name in shown}
-    if "mean" in fit.chosen and "order" in shown:
-        chosen["order"] = shown.pop("order")
+    if "kernel" in fit.chosen:  # and with it what stands in for a kernel, or adds to the offset
+        chosen |= {name: shown.pop(name) for name in ("order", "knots", "drift") if name in shown}
     for settings in (shown, chosen):
         if settings.get("drift") == 0:
             del settings["drift"]
@@ -117,6 +117,8 @@ def _system_rows(fit: Fit) -> Rows:
     ]
     if chosen:
         rows[-1] = "chosen", f"{rows[-1][1]} (from the data)"
+    if model.kernel is None and model.denominators is None:
+        rows.append(("system", "an average of low-order and kernel models, by held-out fit"))
     if model.nonlinearity is not None:
         corners = "" if model.corners is None else f", corners at {_numbers(model.corners)}"
         low, high = np.nanmin(fit.data.input, 0), np.nanmax(fit.data.input, 0)

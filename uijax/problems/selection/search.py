@@ -1,0 +1,183 @@
+"""A greedy search by evidence, which tries only what the last fit gives a reason for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from uijax.inference.status import Status
+from uijax.model.data import Data
+from uijax.model.inputs import Filtered, Known, Subspace, Unseen
+from uijax.model.model import Model
+from uijax.model.noise import Autoregressive
+from uijax.model.systems import MOST_LAGS, Rational
+from uijax.problems.general import run
+from uijax.problems.options import KERNELS, NO_KERNEL, NOISES, Structure
+from uijax.problems.selection import signs
+from uijax.results.fit import Fit
+
+# Few lengths, so that few programs are compiled. The kernel's decay does the rest.
+LENGTHS = (20, 50, 100, 300, 1000, 3000)
+KNOTS = 100
+WORTH_IT = 3.0  # the log evidence that a more complex model must gain
+HIGHEST_ORDER = 12
+COLOURED = Autoregressive(signs.NOISE_ORDER)
+Builder = Callable[[Structure], Model]
+
+
+def usual(given: Structure, blind: bool) -> Structure:
+    """The most general choices: where the search begins, and all there is under `jit`."""
+    return given.filled(
+        delay=int(blind),
+        offset=not blind,
+        drift=0,
+        initial="rest" if blind else "estimate",
+        noise=NOISES["gaussian"],
+        kernel=KERNELS["tc"],
+    )
+
+
+def is_blind(build: Builder) -> bool:
+    return isinstance(build(usual(Structure(lags=1), False)).input, Subspace | Unseen)
+
+
+def evidence(fit: Fit) -> float:
+    """The log evidence, with Schwarz's charge for a transfer function's parameters."""
+    if fit.status >= Status.NOT_FINITE:
+        return -np.inf
+    means = fit.model.system.mean if fit.model.system.is_parametric else ()
+    poles = sum(getattr(mean, "order", 0) for mean in means)
+    return float(fit.log_evidence - poles * np.log(len(fit.data.output)))
+
+
+class Search:
+    """Holds the best structure so far, and its fit."""
+
+    def __init__(
+        self, build: Builder, data: Data, given: Structure, key: Any, rational: bool
+    ) -> None:
+        self.build, self.data, self.given, self.key = build, data, given, key
+        self.blind = is_blind(build)
+        start = usual(given, self.blind)
+        if rational:  # a kernel stands in until all else is chosen
+            start = start._replace(kernel=KERNELS["tc"])
+        self.is_constant = (
+            data.input is not None
+            and not self.blind
+            and bool(np.all(np.fmin.reduce(data.input) == np.fmax.reduce(data.input)))
+        )
+        if self.is_constant:  # only a start from rest makes a step of it
+            start = start._replace(initial=given.initial or "rest")
+        self.structure = start.filled(lags=self._first_length())
+        self.first_lags = self.structure.lags
+        self.fit = self.fitted(self.structure)
+
+    def fitted(self, structure: Structure, data: Data | None = None, method: Any = None) -> Fit:
+        return run(self.build(structure), data or self.data, method, self.key)
+
+    def consider(self, gain: float = WORTH_IT, **changes: Any) -> bool:
+        """Take these changes, as far as they touch nothing given, if the evidence gains."""
+        changes = {k: v for k, v in changes.items() if getattr(self.given, k) is None}
+        if all(getattr(self.structure, name) == value for name, value in changes.items()):
+            return False
+        structure = self.structure._replace(**changes)
+        try:
+            fit = self.fitted(structure)
+        except ValueError:  # past a limit, or parts that do not combine
+            return False
+        if better := evidence(fit) > evidence(self.fit) + gain:
+            self.structure, self.fit = structure, fit
+        return better
+
+    def run(self) -> None:
+        if self.fit.status >= Status.NOT_FINITE:
+            return
+        if self.is_constant:
+            self.consider(-WORTH_IT, offset=False)
+        if self.blind:
+            self.consider(offset=True)
+            self.consider(initial="estimate")
+        self._lengthen()
+        if not signs.is_exact(self.fit) and signs.has_outliers(signs.residuals(self.fit)):
+            outliers_alone = not signs.is_coloured(signs.residuals(self.fit))
+            if (outliers_alone or not self.can_be_coloured) and self.consider(
+                noise=NOISES["student"]
+            ):
+                self._lengthen()
+        if self.is_coloured and signs.is_drift(signs.residuals(self.fit)):
+            self.consider(drift=signs.DRIFT_TERMS)
+        if not self.is_coloured:
+            self.choose_delay()
+
+    @property
+    def is_coloured(self) -> bool:
+        return not signs.is_exact(self.fit) and signs.is_coloured(signs.residuals(self.fit))
+
+    @property
+    def can_be_coloured(self) -> bool:
+        model = self.fit.model
+        return self.given.noise is None and model.input.process is None and model.outputs == 1
+
+    def choose_delay(self) -> None:
+        if self.given.delay is not None or isinstance(self.fit.model.input, Unseen):
+            return
+        latest = signs.onset(self.fit)
+        if not latest:
+            self.consider(0.0, delay=0)
+        elif not self.consider(0.0, delay=latest):  # the response rises slowly out of the noise
+            for delay in sorted({latest - 1, max(latest - 2, 1), 1}, reverse=True):
+                if self.consider(0.0, delay=delay):
+                    return
+
+    def _first_length(self) -> int:
+        size = len(self.data.output)
+        least = 2 * self.given.delay if isinstance(self.given.delay, int) else 0
+        fitting = [n for n in LENGTHS[:3] if n <= size / 1.5] or [LENGTHS[0]]
+        if self.given.initial == "truncate" or not getattr(self.given.kernel, "learned", True):
+            shortest = min(self.data.lengths) // (
+                3 * self.data.drive.shape[1] if self.given.initial != "truncate" else 3
+            )
+            fitting = [n for n in fitting if n <= shortest] or [max(1, shortest)]
+        return min(max(fitting[-1], least), MOST_LAGS)
+
+    def _lengthen(self) -> None:
+        if self.given.lags is not None:
+            return
+        model = self.fit.model
+        simple = isinstance(model.input, Known) and model.input.process is None
+        slow = model.input.process is not None or model.noise.heavy_tailed
+        longest = min(0.75 * max(self.data.lengths), 300 if slow else 3000 if simple else 1000)
+        echo = (
+            0
+            if self.blind or self.is_constant
+            else signs.latest_echo(self.fit, max(int(longest), 1))
+        )
+        for lags in LENGTHS:
+            now = self.structure.lags
+            if not now < lags <= longest or echo > lags:
+                continue
+            inputs = self.data.drive.shape[1] if not self.blind else 1
+            sparse = lags * inputs > 300 or (lags > 100 and isinstance(model.input, Filtered))
+            late = {"delay": int(0.9 * echo)} if echo > now else {}
+            wanted = echo > 0.8 * now or signs.is_cut_off(self.fit)
+            if not (wanted and self.consider(lags=lags, knots=KNOTS if sparse else None, **late)):
+                return
+
+    def rational(self, order: int) -> tuple[Structure, Fit]:
+        kernel = NO_KERNEL if self.given.kernel is None else self.given.kernel
+        structure = self.structure._replace(mean=Rational(order), kernel=kernel)
+        return structure, self.fitted(structure)
+
+    def best_rational(self, thorough: bool) -> tuple[Structure, Fit]:
+        """From the least order that the kernel's estimate allows, step while the evidence gains."""
+        order = min(self.fit.reduced().order, HIGHEST_ORDER)
+        best = self.rational(order)
+        for step in (-1, 1) if thorough else ():
+            tried = order + step
+            while 1 <= tried <= HIGHEST_ORDER and evidence(
+                (new := self.rational(tried))[1]
+            ) > evidence(best[1]):
+                best, tried = new, tried + step
+            if tried != order + step:
+                break
+        return best
