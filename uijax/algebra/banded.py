@@ -49,7 +49,7 @@ class BandedFactor(NamedTuple):
     def covariance_band(self, length: int, width: int) -> Array:
         """The band of the covariance, without forming the rest of it."""
 
-        def backward(later: Array, block: tuple[Array, Array]) -> tuple[Array, Array]:
+        def backward(later: Array, block: tuple[Array, ...]) -> tuple[Array, Array]:
             factor, gain = block
             across = -gain @ later
             within = factor @ factor.T - across @ gain.T

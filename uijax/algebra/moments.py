@@ -132,7 +132,7 @@ class Moments(NamedTuple):
         """
         cross = jnp.einsum("sla,ca->scl", self.cross, self.owner * second[-1, :-1])
         cross = cross.reshape(len(self.inner), -1)
-        lagged = sum(rows.gram(self.owner, second[:-1, :-1]) for rows in self.rows)
+        lagged = jnp.asarray(sum(rows.gram(self.owner, second[:-1, :-1]) for rows in self.rows))
         gram = jnp.block([[lagged, cross.T], [cross, second[-1, -1] * self.inner]])
         gram *= 1 + ROUNDING * jnp.finfo(gram.dtype).eps * jnp.eye(len(gram), dtype=gram.dtype)
         if self.centring is None or self.sums is None:

@@ -18,7 +18,7 @@ from uijax.algebra.moments import band_gram
 from uijax.algebra.rational import all_zero
 from uijax.inference.beliefs import output_precision
 from uijax.inference.design import Design
-from uijax.inference.free_samples import Samples, first_free
+from uijax.inference.free_samples import Samples, free_span
 from uijax.inference.input_half import with_deviation
 from uijax.inference.kernel_uncertainty import relearned, widened
 from uijax.inference.sweep import Sweep
@@ -63,9 +63,9 @@ def joint(design: Design, found: Sweep, learned: bool) -> Joint:
         across = factor.T @ jnp.tensordot(owned, coupling, [(0, 1), (0, 1)])
         shared += across.T @ across
     if found.samples is not None and design.samples is not None:
-        start, free = first_free(design), coupling * design.samples.free[..., None]
-        solved = [f.solve(free[start:, c]) for c, f in enumerate(found.samples.factors)]
-        response = jnp.pad(jnp.stack(solved, axis=1), [(start, 0), (0, 0), (0, 0)])
+        span, free = free_span(design), coupling * design.samples.free[..., None]
+        solved = [f.solve(free[span, c]) for c, f in enumerate(found.samples.factors)]
+        response = jnp.zeros_like(free).at[span].set(jnp.stack(solved, axis=1))
         shared += jnp.tensordot(free, response, [(0, 1), (0, 1)])
 
     gram, mean, old = (
@@ -99,7 +99,7 @@ def _remainder(gram: Array, shared: Array) -> Array:
     def fails(index: Array) -> Array:
         return (index < len(kept) - 1) & ~jnp.isfinite(cholesky(whole - kept[index] * part)).all()
 
-    return gram - kept[lax.while_loop(fails, lambda index: index + 1, 0)] * shared
+    return gram - kept[lax.while_loop(fails, lambda index: index + 1, jnp.int32(0))] * shared
 
 
 def _gauss_newton(design: Design, found: Sweep, directions: Array) -> tuple[Array, Array]:

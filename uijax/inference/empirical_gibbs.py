@@ -6,9 +6,10 @@ from jax import Array, lax
 
 from uijax.inference import gibbs
 from uijax.inference.beliefs import Beliefs, Rule
-from uijax.inference.design import Design, build, stage_data
+from uijax.inference.design import Design
 from uijax.inference.driver import Outcome
 from uijax.inference.first_guess import first_beliefs, with_guessed_kernels
+from uijax.inference.layout import build, stage_data
 from uijax.inference.method import Method, Solution
 from uijax.inference.sweep import precompute
 from uijax.inference.variational import Posterior, Variational

@@ -10,10 +10,11 @@ from uijax.algebra.convolution import delayed
 from uijax.algebra.rational import all_pole, balanced_denominator, solve_normal, to_reflections
 from uijax.inference import identifiability
 from uijax.inference.beliefs import Beliefs, Rule
-from uijax.inference.design import Design, build, observed_input
+from uijax.inference.design import Design
 from uijax.inference.em import EM
 from uijax.inference.first_guess import first_beliefs, with_guessed_kernels
 from uijax.inference.implicit import constant, differentiable
+from uijax.inference.layout import build, observed_input
 from uijax.inference.method import Method, Solution
 from uijax.inference.start import calibrated, complete
 from uijax.inference.sweep import Cache, Sweep, has_closed_form, sweep

@@ -1,5 +1,6 @@
 """Where the search for the system begins: guesses from the data's correlations."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -56,7 +57,7 @@ def first_beliefs(design: Design) -> Beliefs:
     if model.noise.heavy_tailed:
         squares = _typical_squares(design.signals[:, -1], design.present, model.noise)
     if design.measurements is not None and (noise := model.input_noise) is not None:
-        input_squares = jax.vmap(lambda *x: _typical_squares(*x, noise), 1, 1)(*design.measurements)
+        input_squares = jax.vmap(partial(_typical_squares, noise=noise), 1, 1)(*design.measurements)
     functions = model.input.functions if isinstance(model.input, Parametric) else None
     beliefs = Beliefs(
         means[0],

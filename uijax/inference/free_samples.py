@@ -20,7 +20,7 @@ from uijax.model.parameters import replace
 
 class Samples(NamedTuple):
     deviation: Array  # (time, inputs)
-    bands: Array | None  # (inputs, time from `first_free`, lags + 1), of the covariance
+    bands: Array | None  # (inputs, time from the start of `free_span`, lags + 1), of the covariance
     factors: tuple[BandedFactor, ...]
     divergence: Array  # from the prior; for a point or a draw, minus its log density
     process_grams: Array  # (inputs, order + 1, order + 1)
@@ -35,9 +35,13 @@ class Samples(NamedTuple):
         )
 
 
-def first_free(design: Design) -> int:
-    """Samples before this one are never free, and need no place in the factorization."""
-    return 0 if design.model.initial in ("free", "joint") else design.timeline.lags
+def free_span(design: Design) -> slice:
+    """Samples outside this stretch are never free, and need no place in the factorization."""
+    model, data, lags = design.model, design.data, design.timeline.lags
+    if model.initial not in ("free", "joint"):
+        return slice(lags, len(design.columns))
+    past_alone = len(data.lengths) == 1 and data.input is not None and not data.missing_input
+    return slice(0, lags if past_alone else len(design.columns))
 
 
 def update(
@@ -54,7 +58,7 @@ def update(
     """Channel after channel. `second` is divided by the noise variance."""
     assert design.samples is not None
     free, anchor, live = design.samples
-    live, width, start = live.astype(design.dtype), design.width, first_free(design)
+    live, width, span = live.astype(design.dtype), design.width, free_span(design)
     order = process.denominator.shape[1]
     filters = jnp.pad(process.denominator[:, ::-1], [(0, 0), (0, 1)], constant_values=1)
     priors = jnp.einsum("ci,cj,c->cij", filters, filters, jnp.exp(-process.log_variance))
@@ -71,31 +75,32 @@ def update(
         slope = error_slope(design.combine(columns, coefficients), design.signals, weights, own)
         signal = pad_end((anchor + deviation)[:, channel, None], order)
         slope += error_slope(signal, anchor[:, :0], live[:, channel], priors[channel])[: len(slope)]
-        if design.measurements is not None:
+        if design.measurements is not None and measurement_precision is not None:
             error = design.measurements.values - input_signal(design, columns, coefficients)
             slope -= (measurement_precision * error)[:, channel]
         return slope
 
     bands, factors, grams, divergence = [], [], [], jnp.zeros((), design.dtype)
     for channel in range(design.inputs):
-        own, is_free = slice(channel * width, (channel + 1) * width), free[start:, channel]
-        band = band_precision(second[own, own], weights, start)
-        prior = band_precision(priors[channel], live[:, channel], start)[: len(band)]
+        own, is_free = slice(channel * width, (channel + 1) * width), free[span, channel]
+        band = band_precision(second[own, own], weights[: span.stop], span.start)[: len(is_free)]
+        prior = band_precision(priors[channel], live[: span.stop, channel], span.start)[: len(band)]
         band += jnp.pad(prior, [(0, 0), (0, width - order - 1)])
         if measurement_precision is not None:
-            band = band.at[:, 0].add(measurement_precision[start:, channel])
+            band = band.at[:, 0].add(measurement_precision[span, channel])
         both = is_free[:, None] & windows(pad_end(is_free, width - 1), width)
         factor = factorize(jnp.where(both, band, jnp.arange(width) == 0))
-        slope = slope_at(deviation, channel)[start:]
+        slope = slope_at(deviation, channel)[span]
         if randomness is None:
             change = factor.solve(-slope * is_free)
         else:
             pull, normal = (1 - randomness.relaxation), randomness.folded(channel).normal(slope)
             change = factor.solve(-pull * slope * is_free, normal * is_free)
-        deviation = deviation.at[start:, channel].add(change)
+        deviation = deviation.at[span, channel].add(change)
         gram = process_gram(deviation, channel)
         if not point and randomness is None:
-            bands.append(jnp.where(both, factor.covariance_band(len(both), width), 0))
+            covariance = jnp.where(both, factor.covariance_band(len(both), width), 0)
+            bands.append(pad_end(covariance, len(free) - span.stop))
             near = pad_end(bands[-1][:, : order + 1], order)
             gram += band_gram(near[None, None], live[:, channel])
             divergence += (

@@ -123,5 +123,6 @@ def _move_scale(
     accepted = threshold < log_ratio(proposed) - log_ratio(0 * mode)
     factor = jnp.exp(jnp.where(accepted, proposed, 0))
     state = _rescaled(design, state, factor)
-    draws = {"system_draw": jnp.where(moves, factor, 1) * system, "input_draw": features / factor}
-    return state._replace(beliefs=state.beliefs._replace(**draws)), accepted
+    system = jnp.where(moves, factor, 1) * system
+    beliefs = state.beliefs._replace(system_draw=system, input_draw=features / factor)
+    return state._replace(beliefs=beliefs), accepted

@@ -72,5 +72,5 @@ class Gradient(Method):
         lowest = empty.objective - jnp.inf
         nothing = Solution(first, empty._replace(objective=lowest))
         state = first, optimizer.init(first), beliefs, nothing, lowest, jnp.int32(0)
-        outcome = iterate(step, state, self.max_iterations, design.dtype)
-        return outcome._replace(state=outcome.state[3])  # type: ignore[return-value]
+        outcome: Any = iterate(step, state, self.max_iterations, design.dtype)
+        return outcome._replace(state=outcome.state[3])

@@ -5,9 +5,11 @@ from jax import Array
 
 from uijax.algebra.convolution import convolve
 from uijax.inference.beliefs import Rule
-from uijax.inference.design import Design, observed_input, observed_output
+from uijax.inference.design import Design
+from uijax.inference.layout import observed_input, observed_output
 from uijax.inference.status import Status
 from uijax.model.inputs import Stationary, Subspace, Unseen
+from uijax.model.model import Model
 
 LARGEST_GAIN_ERROR = 0.5  # the standard error of the gain, relative to it, that the split causes
 
@@ -29,14 +31,19 @@ def status(design: Design, rule: Rule, mean: Array, otherwise: Array) -> Array:
     process = model.input.process
     if rule.point_input and process is not None and not rule.modal_weights:
         troubles[Status.HIDDEN_INPUT] = _hides_an_input(design)
-    noise = model.input_noise
-    if isinstance(model.input, Stationary) and noise is not None:
-        supplied = model.noise_ratio is not None or noise.fixed or model.noise.fixed
-        if not supplied and model.input.autocovariance is None:
-            troubles[Status.UNKNOWN_NOISE_SPLIT] = _gain_error(design, mean) > LARGEST_GAIN_ERROR
+    if learns_both_noises(model):
+        troubles[Status.UNKNOWN_NOISE_SPLIT] = _gain_error(design, mean) > LARGEST_GAIN_ERROR
     return jnp.select(
         list(troubles.values()), [reason.value for reason in troubles], otherwise
     ).astype(jnp.int32)
+
+
+def learns_both_noises(model: Model) -> bool:
+    """Whether a noisy input comes with nothing that says how noisy it is."""
+    if not isinstance(model.input, Stationary) or model.input.autocovariance is not None:
+        return False
+    fixed = model.noise.fixed or (model.input_noise is not None and model.input_noise.fixed)
+    return model.noise_ratio is None and not fixed
 
 
 def _hides_an_input(design: Design) -> Array:

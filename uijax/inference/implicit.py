@@ -1,12 +1,16 @@
 """Derivatives of a solution in the data and the model, by the implicit function theorem."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
+from uijax.algebra.gaussian import split
 from uijax.inference.design import Design
 from uijax.inference.driver import iterate, verdict
 from uijax.inference.method import Method, Solution, holding
@@ -44,7 +48,8 @@ def differentiable(method: Method, design: Design, solution: Solution) -> Soluti
             given, rule = design.model.hyperparameters(), method.rule(design.model)
             hyper = holding(flatten(given)[1](point[0]), given)
             one_step = rule._replace(inner_steps=rule.inner_steps and 0)
-            found = sweep(design, precompute(design), one_step, hyper, point[1])
+            held = constant({name: getattr(point[1], name) for name in ("centring", "anchor")})
+            found = sweep(design, precompute(design), one_step, hyper, point[1]._replace(**held))
             proposal = flatten(holding(ascent.propose(design, hyper, found)[0], given))[0]
             return (proposal, found.beliefs), Solution(flatten(hyper)[0], found)
 
@@ -52,27 +57,31 @@ def differentiable(method: Method, design: Design, solution: Solution) -> Soluti
         pushed = jax.jvp(lambda arrays: update(point, arrays)[0], (arrays,), (tangents[0],))[1]
         feedback = jax.linearize(lambda point: update(point, arrays)[0], point)[1]
 
-        def residual(x: tuple) -> tuple:
-            return jax.tree.map(jnp.subtract, x, feedback(x))
+        right, unravel = ravel_pytree(pushed)
+        solve = partial(_neumann, sizes=[leaf.size for leaf in jax.tree.leaves(pushed)])
 
-        moved = lax.custom_linear_solve(residual, pushed, _neumann, _neumann)
+        def residual(x: Array) -> Array:
+            return x - ravel_pytree(feedback(unravel(x)))[0]
+
+        moved = unravel(lax.custom_linear_solve(residual, right, solve, solve))
         return solution, jax.jvp(lambda *x: update(*x)[1], (point, arrays), (moved, tangents[0]))[1]
 
     return identity(arrays, solution)
 
 
-def _neumann(residual: Any, right: Any) -> Any:
-    """Solve `residual(x) = right` by the iteration whose convergence the fit has just shown."""
-    dtype = jax.tree.leaves(right)[0].dtype
+def _neumann(residual: Callable[[Array], Array], right: Array, sizes: list[int]) -> Array:
+    """Solve `residual(x) = right` by the iteration whose convergence the fit has just shown.
 
-    def step(x: Any) -> tuple[Any, Array, Array]:
-        change = jax.tree.map(jnp.subtract, right, residual(x))
-        x = jax.tree.map(jnp.add, x, change)
-        sizes = [
-            jnp.linalg.norm(d.ravel()) / (jnp.linalg.norm(v.ravel()) + jnp.finfo(dtype).tiny)
-            for d, v in zip(*map(jax.tree.leaves, (change, x)))
-        ]
-        size = jnp.stack(sizes).max()
-        return x, size, verdict(jnp.isfinite(size), size < jnp.finfo(dtype).eps ** 0.5)
+    Each piece of these `sizes` has its own units, and must settle on its own.
+    """
+    info = jnp.finfo(right.dtype)
 
-    return iterate(step, right, MOST_TERMS, dtype).state
+    def norms(x: Array) -> Array:
+        return jnp.stack([jnp.linalg.norm(piece) for piece in split(x, sizes)])
+
+    def step(x: Array) -> tuple[Array, Array, Array]:
+        change = right - residual(x)
+        size = jnp.max(norms(change) / (norms(x + change) + info.tiny))
+        return x + change, size, verdict(jnp.isfinite(size), size < info.eps**0.5)
+
+    return iterate(step, right, MOST_TERMS, right.dtype).state

@@ -7,7 +7,8 @@ from jax import Array
 from uijax.algebra.convolution import materialized
 from uijax.algebra.gaussian import Regression
 from uijax.algebra.moments import Moments, second_moment
-from uijax.inference.design import Design, observed_input
+from uijax.inference.design import Design
+from uijax.inference.layout import observed_input, with_signal
 from uijax.inference.minimize import damped_newton, descend
 from uijax.model.noise import Noise
 from uijax.model.parameters import flatten, replace
@@ -83,7 +84,7 @@ def best_parameters(
         return parametric_signal(design, parameters).ravel()
 
     def error(signal: Array) -> Array:
-        columns = with_deviation(design.with_signal(signal.reshape(-1, design.inputs)), deviation)
+        columns = with_deviation(with_signal(design, signal.reshape(-1, design.inputs)), deviation)
         gram = design.read(columns, noise, weights).system_gram(second_moment(ones))
         return jnp.vdot(gram, second)
 

@@ -9,10 +9,11 @@ from jax import Array, lax
 
 from uijax.inference import newton_step, noise_step
 from uijax.inference.beliefs import Rule
-from uijax.inference.design import Design, build, observed_output
+from uijax.inference.design import Design
 from uijax.inference.first_guess import first_beliefs
 from uijax.inference.input_half import with_deviation
 from uijax.inference.kernel_step import best_priors, second_moment
+from uijax.inference.layout import build, observed_output
 from uijax.inference.method import Ascent
 from uijax.inference.sweep import Sweep
 from uijax.inference.variational import Variational

@@ -99,9 +99,9 @@ class Ascent(Method):
                 beliefs = beliefs._replace(mean=mean.reshape(units.shape) * units)
             found = sweep(design, cache, rule, rebuild(flat), beliefs)
             proposal, promised = self.propose(design, rebuild(flat), found)
-            points = (pack(x, found.beliefs) for x in (flat, flatten(proposal)[0]))
+            settled, proposed = (pack(x, found.beliefs) for x in (flat, flatten(proposal)[0]))
             scores = found.objective, found.rounding, promised
-            return Evaluation(*scores, *points, found.beliefs, Solution(flat, found))
+            return Evaluation(*scores, settled, proposed, found.beliefs, Solution(flat, found))
 
         def run(point: Array, beliefs: Beliefs, limit: Array | None = None) -> Outcome:
             return ascend(

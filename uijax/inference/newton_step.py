@@ -9,7 +9,7 @@ the whitened derivative of the prior covariance. Minus twice the log evidence ha
 and autodiff supplies the derivatives of the kernel.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,8 +28,8 @@ class Proposal(NamedTuple):
     priors: tuple[Kernel, ...]
     promised: Array  # the predicted gain in log evidence
     log_noise_factor: Array
-    hessian: Array | None = None  # of minus twice the log evidence, in the learned parameters
-    pulls: Array | None = None  # the `D_i m`
+    hessian: Any = None  # of minus twice the log evidence, in the learned parameters
+    pulls: Any = None  # the `D_i m`
 
 
 def capped_newton(gradient: Array, hessian: Array, cap: float = LONGEST_STEP) -> Array:

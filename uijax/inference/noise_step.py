@@ -1,5 +1,7 @@
 """The M-step of everything but the kernels: noise, and the process behind free samples."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -55,14 +57,16 @@ def _best_noises(
     hessian, gradient = jax.jacfwd(lambda x: (jax.grad(cost)(x),) * 2, has_aux=True)(flat)
     step = capped_newton(gradient, hessian, 10 * LONGEST_STEP)
     moved = rebuild(flat + jnp.clip(step, -LONGEST_STEP, LONGEST_STEP))
-    # On this scale Newton's step is the closed-form update of a Gaussian variance.
-    noise, input_noise = (
-        old
-        and replace(
-            new, log_variance=old.log_variance - jnp.log1p(-jnp.minimum(change.log_variance, 0.95))
-        )
-        for old, new, change in zip(noises, moved, rebuild(step))
-    )
+    changes = rebuild(step)
+
+    def updated(old: Any, new: Any, change: Any) -> Any:
+        if old is None:
+            return None
+        # On this scale Newton's step is the closed-form update of a Gaussian variance.
+        log_factor = -jnp.log1p(-jnp.minimum(change.log_variance, 0.95))
+        return replace(new, log_variance=old.log_variance + log_factor)
+
+    noise, input_noise = map(updated, noises, moved, changes)
     return noise, input_noise
 
 

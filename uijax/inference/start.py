@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from uijax.algebra.rational import autocovariance, from_reflections, yule_walker
-from uijax.inference.design import WIDE, observed_input, observed_output, stage_data
+from uijax.inference.layout import WIDE, observed_input, observed_output, stage_data
 from uijax.inference.timeline import Timeline, mean_where, variance_where
 from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Input, Known, Process, Stationary, Subspace, Unseen
@@ -146,8 +146,8 @@ def calibrated(model: Model, data: Data) -> Model:
         # Indicator functions take turns, where other features add up.
         extra = float(np.log(features if isinstance(prior, Subspace) else 1))
         powers = jnp.repeat(inputs + extra, len(positions))
-        kernels = map(with_power, prior.priors(), positions * len(inputs), powers)
-        prior = prior.with_priors(tuple(kernels))
+        scaled = map(with_power, prior.priors(), positions * len(inputs), powers)
+        prior = prior.with_priors(tuple(scaled))
     if isinstance(system.kernel, tuple):
         powers = (outputs[:, None] - inputs).ravel() + HEADROOM - 4.0 * (system.mean is not None)
         where = knot_positions(system.lags, system.knots)

@@ -22,6 +22,7 @@ from uijax.inference.beliefs import (
     with_target,
 )
 from uijax.inference.design import Design
+from uijax.inference.layout import with_signal
 from uijax.inference.system_half import spreads
 from uijax.model.model import Hyperparameters
 from uijax.model.noise import Autoregressive, Noise
@@ -86,120 +87,212 @@ def sweep(
     beliefs: Beliefs,
     randomness: Randomness | None = None,
 ) -> Sweep:
-    noise, input_noise = hyper.noise, design.model.tied(hyper.noise, hyper.input_noise)
-    scale, precision = jnp.exp(-noise.log_variance), output_precision(hyper.mixing, beliefs.mean)
+    setting = _setting(design, rule, hyper, beliefs, randomness)
+    signal, beliefs = _update_input(design, cache, setting, beliefs)
+    design, noise = signal.design, hyper.noise
+    gram = signal.gram(signal.moments, setting.weights) if cache.gram is None else cache.gram
+    system, beliefs = _update_system(design, cache, setting, beliefs, gram)
+    second = system_second(beliefs.mean, system.spread, setting.precision)
 
-    def part(number: int) -> Randomness | None:
-        return randomness and randomness.folded(number)
+    def expected_error(noise: Noise, weights: Array | None) -> Array:
+        return jnp.vdot(signal.gram(design.read(signal.columns, noise, weights), weights), second)
 
-    weights = _weights(noise, beliefs.squares, design.present, rule, part(0))
-    row_weights = design.present if weights is None else weights
-    measurement_weights = measurement_precision = None
+    # The error is linear in the weights, so its gradient holds each row's expected square.
+    if setting.weights is not None:
+        squares = jax.grad(expected_error, 1)(noise, setting.weights)
+        beliefs = beliefs._replace(squares=jnp.maximum(squares, 0) * design.present)
+    if design.measurements is not None:
+        beliefs = beliefs._replace(input_squares=signal.measurement_squares())
+    coloured = isinstance(noise, Autoregressive)
+
+    error = jnp.vdot(system.error, setting.precision)
+    likelihood = log_likelihood(design, noise, setting.input_noise, beliefs, error)
+    objective = likelihood - signal.penalty - system.penalty
+    energy = setting.scale * jnp.vdot(gram[design.size :, design.size :], setting.precision)
+    return Sweep(
+        objective=objective,
+        rounding=4 * jnp.finfo(design.dtype).eps * (energy + jnp.abs(objective)),
+        beliefs=beliefs,
+        system=system.conditional,
+        input=signal.conditional,
+        input_given_mean=signal.given_mean,
+        samples=signal.samples,
+        coefficients=signal.coefficients,
+        error=system.error,
+        weights=setting.weights,
+        measurement_weights=setting.measurement_weights,
+        noise_slope=jax.grad(expected_error)(noise, None).denominator if coloured else None,
+    )
+
+
+class _Setting(NamedTuple):
+    """What stays fixed through one sweep."""
+
+    rule: Rule
+    hyper: Hyperparameters
+    randomness: Randomness | None
+    input_noise: Noise | None
+    scale: Array  # one over the noise variance
+    precision: Array  # across outputs
+    weights: Array | None
+    measurement_weights: Array | None
+    measurement_precision: Array | None
+
+
+def _setting(
+    design: Design,
+    rule: Rule,
+    hyper: Hyperparameters,
+    beliefs: Beliefs,
+    randomness: Randomness | None,
+) -> _Setting:
+    input_noise = design.model.tied(hyper.noise, hyper.input_noise)
+    weights = _weights(hyper.noise, beliefs.squares, design.present, rule, _part(randomness, 0))
+    own = precision = None
     if design.measurements is not None and input_noise is not None:
         seen = design.measurements.present
-        measurement_weights = _weights(input_noise, beliefs.input_squares, seen, rule, part(1))
-        measurement_precision = seen if measurement_weights is None else measurement_weights
-        measurement_precision *= jnp.exp(-input_noise.log_variance)
+        own = _weights(input_noise, beliefs.input_squares, seen, rule, _part(randomness, 1))
+        precision = (seen if own is None else own) / input_noise.variance
+    across = output_precision(hyper.mixing, beliefs.mean)
+    return _Setting(
+        rule,
+        hyper,
+        randomness,
+        input_noise,
+        1 / hyper.noise.variance,
+        across,
+        weights,
+        own,
+        precision,
+    )
 
-    # The input, given the system.
+
+def _part(randomness: Randomness | None, number: int) -> Randomness | None:
+    return randomness and randomness.folded(number)
+
+
+class _Input(NamedTuple):
+    design: Design  # with a parametric input at its new values
+    columns: Array
+    moments: Moments
+    coefficients: Array
+    factor: Array | None  # of the coefficients' covariance
+    conditional: Conditional | None
+    given_mean: Conditional | None
+    samples: free_samples.Samples | None
+    penalty: Array | float
+
+    def gram(self, moments: Moments, weights: Array | None) -> Array:
+        second, bands = (
+            second_moment(self.coefficients, self.factor),
+            self.samples and self.samples.bands,
+        )
+        rows = self.design.present if weights is None else weights
+        return system_half.expected_gram(moments, second, bands, rows)
+
+    def measurement_squares(self) -> Array:
+        assert self.design.measurements is not None
+        values, present = self.design.measurements
+        squares = (
+            values - input_half.input_signal(self.design, self.columns, self.coefficients)
+        ) ** 2
+        if self.factor is not None:
+            squares += jnp.sum(input_half.feature_factor(self.design, self.factor) ** 2, axis=-1)
+        return present * (squares if self.samples is None else squares + self.samples.variance)
+
+
+def _update_input(
+    design: Design, cache: Cache, setting: _Setting, beliefs: Beliefs
+) -> tuple[_Input, Beliefs]:
+    """Its parameters, its coefficients and its free samples in turn, as far as it has them."""
+    rule, hyper, randomness, _, scale, precision, weights, _, measured = setting
     given = scale * system_second(beliefs.mean, beliefs.spread, precision)
-    penalty, deviation = jnp.zeros((), design.dtype), beliefs.deviation
-    if beliefs.input_parameters is not None:
-        parameters = beliefs.input_parameters
+    if (parameters := beliefs.input_parameters) is not None:
         if rule.inner_steps is not None:
             parameters = input_half.best_parameters(
-                design, noise, weights, given, deviation, parameters, rule.inner_steps
+                design, hyper.noise, weights, given, beliefs.deviation, parameters, rule.inner_steps
             )
-        design = design.with_signal(input_half.parametric_signal(design, parameters))
+        design = with_signal(design, input_half.parametric_signal(design, parameters))
         beliefs = beliefs._replace(input_parameters=parameters)
-    columns = input_half.with_deviation(design, deviation)
-    moments = (cache.moments or design.read(columns, noise, weights))._replace(
-        centring=beliefs.centring
-    )
-    coefficients, features, factor, samples = input_half.with_fixed(design, None), None, None, None
 
-    def condition_input(given: Array) -> Conditional:
-        problem = input_half.regression(design, moments, given, columns, measurement_precision)
+    def read(deviation: Array | None) -> tuple[Array, Moments]:
+        columns = input_half.with_deviation(design, deviation)
+        moments = cache.moments or design.read(columns, hyper.noise, weights)
+        return columns, moments._replace(centring=beliefs.centring)
+
+    def conditional(given: Array) -> Conditional:
+        problem = input_half.regression(design, found.moments, given, found.columns, measured)
         return condition(problem, spreads(hyper.input, design.input_positions))
 
-    given_mean = None
+    ones = input_half.with_fixed(design, None)
+    found = _Input(design, *read(beliefs.deviation), ones, None, None, None, None, 0.0)
     if design.has_features:
-        features = condition_input(given)
-        if rule.given_mean_too:
-            given_mean = condition_input(scale * system_second(beliefs.mean, None, precision))
-        value, factor, cost = _summarize(features, rule.point_input, part(2), beliefs.input_draw)
-        coefficients, penalty = input_half.with_fixed(design, features.root @ value), penalty + cost
-        factor = None if factor is None else features.root @ factor
+        half = conditional(given)
+        value, factor, penalty = _summarize(
+            half, rule.point_input, _part(randomness, 2), beliefs.input_draw
+        )
+        at_mean = scale * system_second(beliefs.mean, None, precision)
+        found = found._replace(
+            coefficients=input_half.with_fixed(design, half.root @ value),
+            factor=None if factor is None else half.root @ factor,
+            conditional=half,
+            given_mean=conditional(at_mean) if rule.given_mean_too else None,
+            penalty=penalty,
+        )
         beliefs = beliefs._replace(input_draw=randomness and value)
-    second = second_moment(coefficients, factor)
-    if deviation is not None and hyper.process is not None:
+    if beliefs.deviation is not None and hyper.process is not None:
         samples = free_samples.update(
-            design, hyper.process, given, row_weights, measurement_precision, coefficients,
-            deviation, rule.point_input, part(3),
-        )  # fmt: skip
-        columns, penalty = (
-            input_half.with_deviation(design, samples.deviation),
-            penalty + samples.divergence,
+            design,
+            hyper.process,
+            given,
+            design.present if weights is None else weights,
+            measured,
+            found.coefficients,
+            beliefs.deviation,
+            rule.point_input,
+            _part(randomness, 3),
         )
-        moments = design.read(columns, noise, weights)._replace(centring=beliefs.centring)
+        columns, moments = read(samples.deviation)
+        penalty = found.penalty + samples.divergence
+        found = found._replace(columns=columns, moments=moments, samples=samples, penalty=penalty)
         beliefs = beliefs._replace(deviation=samples.deviation)
-    bands = samples and samples.bands
+    return found, beliefs
 
-    # The system, given the input.
-    gram = cache.gram
-    if gram is None:
-        gram = system_half.expected_gram(moments, second, bands, row_weights)
-    priors = spreads(hyper.system, design.system_positions)
-    if beliefs.system_parameters is not None and rule.inner_steps is not None:
-        parameters = system_half.best_parameters(
-            design, scale * gram, priors, beliefs, rule.inner_steps
-        )
+
+class _System(NamedTuple):
+    conditional: Conditional
+    spread: Array | None
+    error: Array
+    penalty: Array
+
+
+def _update_system(
+    design: Design, cache: Cache, setting: _Setting, beliefs: Beliefs, gram: Array
+) -> tuple[_System, Beliefs]:
+    """Its parameters, if it has any, and then the kernel's part."""
+    scale, precision, steps = setting.scale, setting.precision, setting.rule.inner_steps
+    priors, anchored = (
+        spreads(setting.hyper.system, design.system_positions),
+        jnp.zeros((), design.dtype),
+    )
+    if beliefs.system_parameters is not None and steps is not None:
+        parameters = system_half.best_parameters(design, scale * gram, priors, beliefs, steps)
         beliefs = beliefs._replace(system_parameters=parameters)
-        penalty += system_half.anchor_penalty(beliefs, parameters)
+        anchored += system_half.anchor_penalty(beliefs, parameters)
     mean = system_half.prior_mean(design, beliefs.system_parameters)
     problem = cache.regression or system_half.regression(design, gram, mean, precision)
-    system = condition(problem.scaled(scale), priors)
-    value, system_factor, cost = _summarize(system, False, part(4), beliefs.system_draw)
-    mean, penalty = mean + system_half.to_coefficients(design, system.root @ value), penalty + cost
-    error, spread = _error(design, gram, precision, system, mean, system_factor, scale)
+    half = condition(problem.scaled(scale), priors)
+    value, factor, penalty = _summarize(
+        half, False, _part(setting.randomness, 4), beliefs.system_draw
+    )
+    mean += system_half.to_coefficients(design, half.root @ value)
+    error, spread = _error(design, gram, precision, half, mean, factor, scale)
     beliefs = beliefs._replace(
         mean=mean,
         spread=None if beliefs.spread is None else spread,
-        system_draw=randomness and value,
+        system_draw=setting.randomness and value,
     )
-
-    # The noise, given both.
-    def expected_error(noise: Noise, weights: Array | None) -> Array:
-        reread = design.read(columns, noise, weights)
-        rows = design.present if weights is None else weights
-        gram = system_half.expected_gram(reread, second, bands, rows)
-        return jnp.vdot(gram, system_second(mean, spread, precision))
-
-    if weights is not None:
-        squares = jax.grad(expected_error, 1)(noise, weights)
-        beliefs = beliefs._replace(squares=jnp.maximum(squares, 0) * design.present)
-    if design.measurements is not None:
-        squares = (
-            design.measurements.values - input_half.input_signal(design, columns, coefficients)
-        ) ** 2
-        if factor is not None:
-            squares += jnp.sum(input_half.feature_factor(design, factor) ** 2, axis=-1)
-        if samples is not None:
-            squares += samples.variance
-        beliefs = beliefs._replace(input_squares=squares * design.measurements.present)
-    slope = None
-    if isinstance(noise, Autoregressive):
-        slope = jax.grad(expected_error)(noise, None).denominator
-
-    objective = (
-        log_likelihood(design, noise, input_noise, beliefs, jnp.vdot(error, precision)) - penalty
-    )
-    energy = scale * jnp.vdot(gram[design.size :, design.size :], precision)
-    rounding = 4 * jnp.finfo(design.dtype).eps * (energy + jnp.abs(objective))
-    return Sweep(
-        objective, rounding, beliefs, system, features, given_mean, samples, coefficients, error, weights,
-        measurement_weights, slope,
-    )  # fmt: skip
+    return _System(half, spread, error, penalty + anchored), beliefs
 
 
 def log_likelihood(

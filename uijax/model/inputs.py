@@ -66,13 +66,14 @@ class Known(Input):
     """The input is as recorded; in its gaps it is a stationary process.
 
     The spectrum is learned, as an autoregression of at most `order`, unless `autocovariance`
-    (from lag 0) is given.
+    (from lag 0) is given. The process's `mean` is the record's unless given.
     """
 
+    mean: Any
     autocovariance: Any
     order: int = eqx.field(static=True)
 
-    def __init__(self, order: int = 8, autocovariance: Any = None) -> None:
+    def __init__(self, order: int = 8, autocovariance: Any = None, mean: Any = None) -> None:
         self.process, self.order = None, whole_number("order", order, 0, 100)
         if autocovariance is not None and not isinstance(autocovariance, Array):
             autocovariance = np.asarray(autocovariance, float)
@@ -80,7 +81,7 @@ class Known(Input):
                 np.abs(autocovariance[1:]) < autocovariance[0]
             ):
                 raise ValueError("autocovariance must be a vector whose largest entry is the first")
-        self.autocovariance = autocovariance
+        self.autocovariance, self.mean = autocovariance, None if mean is None else 1.0 * mean
 
     def signal(self, u: Array) -> Array:
         return u
@@ -89,10 +90,13 @@ class Known(Input):
 class Stationary(Known):
     """The input is a stationary process, seen only through `Data.measured`."""
 
+    __init__ = Known.__init__
+
 
 class Unseen(Known):
     """The input is white noise that is never measured. Only several outputs can reveal it."""
 
+    __init__ = Known.__init__
     fixes_scale: ClassVar[bool] = False
 
 

@@ -102,6 +102,8 @@ class Decaying(Kernel):
 class TC(Decaying, DiagonalKernel):
     """The tuned-correlated, or first-order stable spline, kernel: `decay ** max(i, j)`."""
 
+    __init__ = Decaying.__init__
+
     def frame(self, size: int, dtype: Any) -> Array:
         # The response is the sum, from its tail, of independent increments.
         return jnp.tri(size, dtype=dtype).T
@@ -113,6 +115,8 @@ class TC(Decaying, DiagonalKernel):
 
 class Independent(Decaying, DiagonalKernel):
     """Independent terms with the variances `decay ** i`."""
+
+    __init__ = Decaying.__init__
 
     def log_variances(self, positions: Array) -> Array:
         return -self.rate * positions
@@ -141,6 +145,8 @@ class DC(Decaying):
 
 class SS(Decaying):
     """The second-order stable spline kernel, for smooth responses."""
+
+    __init__ = Decaying.__init__
 
     def evaluate(self, i: Array, j: Array) -> Array:
         later, third = jnp.maximum(i, j), self.rate / 3

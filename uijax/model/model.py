@@ -31,7 +31,7 @@ class Model(eqx.Module):
 
     Attributes:
         offset: Whether the output has a constant term.
-        drift: The number of slow cosines, with a random walk's variances, added to the output.
+        drift: The number of slow terms added to the output: a line, a parabola, then cosines.
         initial: What came before a record. "rest": no input. "truncate": the outputs that
             depend on it are not used. "estimate": a transient with its own kernel.
             "predicted", "free" and "joint" are the thesis's estimators of the past inputs.

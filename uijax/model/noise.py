@@ -57,6 +57,8 @@ class Noise(eqx.Module):
 class Gaussian(Noise):
     """White Gaussian noise."""
 
+    __init__ = Noise.__init__
+
 
 class Autoregressive(Noise):
     """Coloured Gaussian noise, `e[t] + sum(a[k] e[t - 1 - k])` being white with `variance`."""
@@ -71,6 +73,7 @@ class Autoregressive(Noise):
 class Laplace(Noise):
     """Laplace noise with this variance."""
 
+    __init__ = Noise.__init__
     heavy_tailed: ClassVar[bool] = True
 
     def log_density(self, squares: Array) -> Array:

@@ -134,7 +134,7 @@ class Basis(Expansion):
 
     functions: Any
     mean: Callable[[Array], Array] | None
-    sizes: Array | None
+    sizes: Any
 
     def __init__(self, functions: Any, kernel: Kernel | None = None, mean: Any = None) -> None:
         functions = tuple(functions) if isinstance(functions, list | tuple) else functions
@@ -142,7 +142,7 @@ class Basis(Expansion):
             raise TypeError("a basis must be a function of the input, or a list of functions")
         self.process, self.functions, self.mean = None, functions, mean
         self.kernels = (White() if kernel is None else kernel,)
-        self.sizes = None if kernel is None else np.ones(())  # type: ignore[assignment]
+        self.sizes = None if kernel is None else np.ones(())
 
     @property
     def fixes_scale(self) -> bool:  # type: ignore[override]

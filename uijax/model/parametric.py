@@ -63,7 +63,10 @@ class TwoLimits(Parametric):
 
     fixes_scale: ClassVar[bool] = True  # the slope is one
     start: ClassVar[tuple[float, float]]
-    shape: ClassVar[Callable[[Any, Array], Array]]
+
+    @staticmethod
+    def shape(limits: Any, x: Array) -> Array:
+        raise NotImplementedError
 
     def __init__(self, lower: Any = None, upper: Any = None, *, optimizer: Any = None) -> None:
         super().__init__(type(self).shape, (lower, upper), optimizer=optimizer)

@@ -54,7 +54,7 @@ def _as_floats(name: str, signal: Any) -> np.ndarray:
         if array.dtype.kind in "mMSU":
             raise TypeError(f"it holds {'times' if array.dtype.kind in 'mM' else 'text'}")
         if isinstance(signal, np.ma.MaskedArray):
-            return signal.astype(float).filled(np.nan)
+            return np.ma.filled(signal.astype(float), np.nan)
         if array.dtype == object and hasattr(signal, "to_numpy"):
             return signal.to_numpy(dtype=float, na_value=np.nan)
         return array.astype(float, copy=False)

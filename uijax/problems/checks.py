@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from uijax.inference.design import transient_positions
+from uijax.inference.layout import transient_positions
 from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Known, Stationary, Subspace, Unseen
 from uijax.model.kernels import Flat
@@ -120,7 +120,7 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
     _require(not (model.drift and len(data.lengths) > 1), "drift needs a single record")
     _require(
         not free or samples * system.lags <= MOST_BAND,
-        f"with noisy or missing inputs, samples times lags is limited to {MOST_BAND:.0e}; lower lags",
+        f"with noisy or missing inputs, samples times lags is limited to {MOST_BAND:.0e}",
     )
     transients = len(data.lengths) * (model.initial == "estimate")
     unknowns = inputs * len(knot_positions(system.lags, system.knots))
@@ -157,7 +157,8 @@ def _check_against_values(model: Model, data: Data) -> None:
         )
         _require(
             usable > terms,
-            f"the record is too short for least squares: lags={system.lags} gives {terms} unknowns for {usable} outputs",
+            f"the record is too short for least squares: lags={system.lags} gives "
+            f"{terms} unknowns for {usable} outputs",
         )
     if isinstance(model.input, Ranged):
         constant = np.fmin.reduce(data.input[:count]) == np.fmax.reduce(data.input[:count])

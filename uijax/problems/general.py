@@ -11,6 +11,7 @@ from uijax.inference.calling import as_key, call, is_tracing
 from uijax.inference.em import EM
 from uijax.inference.empirical_gibbs import Gibbs
 from uijax.inference.gradient import Gradient
+from uijax.inference.identifiability import learns_both_noises
 from uijax.inference.joint_map import MAP
 from uijax.inference.method import Method
 from uijax.inference.monte_carlo_em import MonteCarloEM, StochasticApproximationEM, StochasticEM
@@ -91,16 +92,24 @@ def _fit(model: Model, data: Data, method: Method, key: Any) -> Fit:
 
 def run(model: Model, data: Data, method: str | Method | None, key: Any) -> Fit:
     """A fit whose status is not yet acted on."""
-    # Mean field shrinks a cascade's second stage too much.
-    usual = "gibbs" if isinstance(model.input, Filtered) else "variational"
-    default = PAPERS_METHOD.get(model.initial, usual)
-    method = named("method", default if method is None else method, METHODS, Method)
+    method = named(
+        "method", _default_method(model, data) if method is None else method, METHODS, Method
+    )
     tracing = is_tracing(model, data, key)
     check_model(model, data, concrete=not tracing)
     key = np.int32(key % 2**31) if isinstance(key, int) else key
     if tracing:
         return call(_fit, model, data, method, key)
     return _trimmed(call(_fit, model, padded(data), method, key), data)
+
+
+def _default_method(model: Model, data: Data) -> str:
+    """Variational Bayes, except where mean field is known to be biased."""
+    if isinstance(model.input, Filtered):
+        return "gibbs"  # it would shrink the second stage too much
+    if learns_both_noises(model) and len(data.output) <= 50 * model.system.lags:
+        return "saem"  # on a short record it would take input noise for output noise
+    return PAPERS_METHOD.get(model.initial, "variational")
 
 
 def padded(data: Data) -> Data:

@@ -51,7 +51,7 @@ def averaged(reference: Fit, members: list[tuple[float, Member]], records: list[
         peak = np.take_along_axis(response, np.abs(response).argmax(0)[None], 0)[0]
         gain = np.copysign(np.linalg.norm(response, axis=0), peak)
 
-    def widened(factor: np.ndarray, extra: Any = 0.0) -> np.ndarray:
+    def widened(factor: Any, extra: Any = 0.0) -> np.ndarray:
         return np.concatenate([factor, extra + np.zeros((*factor.shape[:-1], len(roots)))], axis=-1)
 
     def series(signal: Any) -> Any:

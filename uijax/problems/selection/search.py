@@ -98,14 +98,17 @@ class Search:
             self.consider(offset=True)
             self.consider(initial="estimate")
         self._lengthen()
-        if not signs.is_exact(self.fit) and signs.has_outliers(signs.residuals(self.fit)):
-            outliers_alone = not signs.is_coloured(signs.residuals(self.fit))
-            if (outliers_alone or not self.can_be_coloured) and self.consider(
-                noise=NOISES["student"]
-            ):
+        errors = signs.residuals(self.fit)
+        if not signs.is_exact(self.fit) and signs.has_outliers(errors):
+            # Slow swings have heavy tails too, but are a matter of colour.
+            swings = self.is_coloured and self.can_be_coloured and not signs.spikes(errors).any()
+            if not swings and self.consider(noise=NOISES["student"]):
                 self._lengthen()
-        if self.is_coloured and signs.is_drift(signs.residuals(self.fit)):
-            self.consider(drift=signs.DRIFT_TERMS)
+        if self.is_coloured and signs.is_slow(signs.residuals(self.fit)):
+            before = self.structure, self.fit
+            shorter = {"lags": self.first_lags, "knots": None}
+            if self.consider(drift=signs.DRIFT_TERMS, **shorter) and self.is_coloured:
+                self.structure, self.fit = before
         if not self.is_coloured:
             self.choose_delay()
 

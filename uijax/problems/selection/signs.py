@@ -1,6 +1,7 @@
 """What a fit's residuals and response say about the next model to try."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz
 
@@ -47,12 +48,21 @@ def is_coloured(errors: np.ndarray) -> bool:
     return bool(-np.log(left) * np.isfinite(errors).sum() / 2 > CONVINCING and left < 0.99)
 
 
-def is_drift(errors: np.ndarray) -> bool:
-    """Whether slow cosines account for all the colour."""
+def is_slow(errors: np.ndarray) -> bool:
+    """Whether slow cosines hold much of the variance, and leave little colour."""
     seen, time = np.isfinite(errors), np.arange(len(errors))
     slow = dct(np.interp(time, time[seen], errors[seen]))
     slow[DRIFT_TERMS + 1 :] = 0
-    return len(errors) > 8 * DRIFT_TERMS and not is_coloured(errors - idct(slow))
+    rest = errors - idct(slow)
+    mostly = not is_coloured(rest) or np.nanvar(rest) < 0.5 * np.nanvar(errors)
+    return len(errors) > 8 * DRIFT_TERMS and mostly
+
+
+def spikes(errors: np.ndarray) -> np.ndarray:
+    """The samples that stand far out from their neighbours."""
+    filled = np.nan_to_num(errors)
+    neighbours = np.median(sliding_window_view(np.pad(filled, 2, "reflect"), 5), axis=1)
+    return np.abs(errors - neighbours) > 6 * np.nanquantile(np.abs(errors), 0.75)
 
 
 def has_outliers(errors: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ LONGEST_AVERAGE = 5000
 
 
 def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
-    data, white = search.data, search.structure._replace(drift=search.given.drift or 0)
+    data, white = search.data, search.structure
     held_out = np.concatenate([np.arange(n) >= TRAINING_SHARE * n for n in data.lengths])
     short = white._replace(lags=search.first_lags, knots=search.given.knots)
     rivals = [short] + [white] * (white.lags > short.lags and not search.can_be_coloured)
@@ -34,9 +34,8 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
         room = search.given.lags is None and short.lags < LONGER <= 0.75 * max(data.lengths)
         longer = [short._replace(lags=LONGER, knots=short.knots or short.lags)] * room
         rivals += [structure._replace(noise=COLOURED) for structure in [short, *longer]]
-    rivals += [search.structure] * bool(search.structure.drift and not white.drift)
     u = _split(data, joined(search.fit.input) if search.fit.curve is None else _filled(data))
-    y = data.output[:, 0]
+    y = np.where(signs.spikes(signs.residuals(search.fit)), np.nan, data.output[:, 0])
 
     def error(output: np.ndarray) -> float:
         missed = (output - y)[held_out & np.isfinite(y)]
