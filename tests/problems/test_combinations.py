@@ -32,7 +32,7 @@ def pytest_generate_tests(metafunc):
 def test_cell(problem, noise, gaps, initial):
     rng, skipped = np.random.default_rng(0), 0 if initial == "rest" else EARLIER
     u, e, d = rng.standard_normal((3, SIZE + skipped))
-    basis = uijax.piecewise_constant(np.arange(0, SIZE + skipped, 10), SIZE + skipped)
+    basis = uijax.piecewise_constant(rng.choice(SIZE + skipped - 2, 25, replace=False), SIZE + skipped)
     w = {
         "hammerstein": u + 0.4 * u**2,
         "cascade": filtered([0, 1, -0.3], u),

@@ -12,6 +12,7 @@ from uijax.inference.status import RUNNING, Status
 
 State = TypeVar("State")
 MEMORY = 4  # past iterates that Anderson's extrapolation combines
+BRISK = 13  # steps
 SMALLEST_STEP = 1e-4
 LONGEST_LEAP = 3.0  # in any coordinate; they are logarithms, or of order one
 
@@ -83,6 +84,7 @@ class _Ascent(NamedTuple):
     residuals: Array
     remembered: Array
     quiet: Array  # consecutive steps with a negligible gain
+    steps: Array
 
 
 def ascend(
@@ -112,15 +114,18 @@ def ascend(
             accepted &= gain >= -new.rounding
         best = choose(accepted, new, state.best)
         negligible = jnp.maximum(tolerance, best.rounding)
-        quiet = jnp.where(jnp.abs(gain) < negligible, state.quiet + 1, 0)
+        # A run that is already long is slow, so that small gains may still add up to much.
+        slowness = state.steps // BRISK * (patience > 0)
+        small = jnp.maximum(tolerance / (1 + slowness).astype(gain.dtype), best.rounding)
+        quiet = jnp.where(jnp.abs(gain) < small, state.quiet + 1, 0)
         shorter = jnp.where(state.remembered > 1, state.share, state.share / 4)
         share = jnp.where(accepted, jnp.minimum(1, 4 * state.share), shorter)
         trial = best.settled + share * (best.proposal - best.settled)
-        state = state._replace(best=best, share=share, quiet=quiet)
+        state = state._replace(best=best, share=share, quiet=quiet, steps=state.steps + 1)
         if accelerate:
             state, leap = _extrapolate(state, new.proposal, accepted & (share == 1))
             trial += leap
-        converged = (quiet >= patience) & (best.promised < negligible)
+        converged = (quiet >= patience + jnp.minimum(slowness, 3)) & (best.promised < negligible)
         stuck = share < SMALLEST_STEP
         converged |= stuck & (best.promised < 100 * negligible)
         status = verdict(jnp.isfinite(best.objective), converged, stuck)
@@ -129,7 +134,7 @@ def ascend(
     empty = placeholder(evaluate, point, carried)
     nothing = empty._replace(objective=empty.objective - jnp.inf, carried=carried)
     memory = jnp.zeros((accelerate * (MEMORY + 1), len(point)), point.dtype)
-    start = _Ascent(nothing, point, jnp.ones((), point.dtype), memory, memory, *[jnp.int32(0)] * 2)
+    start = _Ascent(nothing, point, jnp.ones((), point.dtype), memory, memory, *[jnp.int32(0)] * 3)
     outcome = iterate(step, start, capacity, point.dtype, limit)
     return outcome._replace(state=outcome.state.best)  # type: ignore[arg-type,return-value]
 

@@ -157,7 +157,7 @@ def _minimum_phase(design: Design) -> Array:
     a basis gives its input taken out."""
     count, outputs = design.present.sum(), design.signals[:, -design.outputs :]
     sizes = jnp.sqrt(jnp.sum(outputs**2, axis=0) / count)
-    order = max(1, min(PREDICTOR_ORDER, len(outputs) // 10))
+    order = max(1, min(PREDICTOR_ORDER, design.width, min(design.timeline.lengths) // (10 * design.outputs)))
     past = jnp.pad(outputs / sizes, [(order + 1, 0), (0, 0)])[:-1]
     ones = jnp.ones(design.outputs, design.dtype)
     gram = read(past, jnp.diag(ones), outputs / sizes, design.present).system_gram(

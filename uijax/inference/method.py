@@ -14,6 +14,7 @@ from uijax.inference.driver import Evaluation, Outcome, ascend, choose
 from uijax.inference.start import input_power, output_power
 from uijax.inference.sweep import Sweep, is_exact, precompute, sweep
 from uijax.model.data import Data
+from uijax.model.inputs import Unseen
 from uijax.model.model import Hyperparameters, Model
 from uijax.model.noise import Autoregressive
 from uijax.model.parameters import flatten, log_of, whole_number
@@ -36,7 +37,7 @@ class Method(eqx.Module):
     """A way to fit a model. `tolerance` is the gain in log evidence that counts as none."""
 
     tolerance: float = eqx.field(static=True, default=1e-2, kw_only=True)
-    max_iterations: int = eqx.field(static=True, default=500, kw_only=True)
+    max_iterations: int = eqx.field(static=True, default=1000, kw_only=True)
     calibrates: ClassVar[bool] = True  # whether the data set the scales at which it starts
 
     def __check_init__(self) -> None:
@@ -83,6 +84,8 @@ class Ascent(Method):
         tolerance: Any = self.tolerance
         if newton:  # the error squares at each step, so the last digits cost next to nothing
             tolerance /= 100
+        elif isinstance(design.model.input, Unseen):  # a common filter changes hands very slowly
+            tolerance /= 10
         elif rule.point_input and not rule.modal_weights and design.samples is not None:
             tolerance *= 1 + design.samples.free.sum(dtype=design.dtype)  # each is a parameter
 

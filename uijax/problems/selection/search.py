@@ -99,7 +99,7 @@ class Search:
             self.consider(initial="estimate")
         self._lengthen()
         errors = signs.residuals(self.fit)
-        if not signs.is_exact(self.fit) and signs.has_outliers(errors):
+        if self.given.noise is None and not signs.is_exact(self.fit) and signs.has_outliers(errors):
             # Slow swings have heavy tails too, but are a matter of colour.
             swings = self.is_coloured and self.can_be_coloured and not signs.spikes(errors).any()
             if not swings and self.consider(noise=NOISES["student"]):

@@ -11,6 +11,7 @@ from uijax.results.fit import Fit
 NOISE_ORDER = 4
 DRIFT_TERMS = 16
 CONVINCING = 12.0  # in log likelihood; chance gives this to 4 more parameters once in 10,000 times
+LONGEST_PROBE = 2**16
 EXACT = 1e-5  # a residual this small, relative to the output, is rounding
 
 
@@ -101,8 +102,8 @@ def is_cut_off(fit: Fit) -> bool:
 
 def latest_echo(fit: Fit, most: int) -> int:
     """A lag at which the residuals plainly follow the input, such as a long delay; or 0."""
-    errors, found = np.nan_to_num(_tamed(residuals(fit))), 0
-    for signal in joined(fit.input).T:
+    errors, found = np.nan_to_num(_tamed(residuals(fit)[:LONGEST_PROBE])), 0
+    for signal in joined(fit.input)[:LONGEST_PROBE].T:
         whitener = np.r_[1, autoregression(signal - signal.mean())[0]]
         pair = [np.convolve(x - x.mean(), whitener, "valid") for x in (errors, signal)]
         size = 1 << (len(errors) + most).bit_length()
