@@ -1,0 +1,1 @@
+"""What uijax is compared with. Nothing here imports it."""
