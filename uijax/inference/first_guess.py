@@ -11,9 +11,10 @@ from jax import Array, lax
 from uijax.algebra.convolution import convolve, correlate, delayed
 from uijax.algebra.gaussian import prior_root
 from uijax.algebra.moments import read, second_moment
-from uijax.algebra.rational import all_zero, solve_normal
+from uijax.algebra.rational import all_zero, autocovariance, solve_normal, yule_walker
 from uijax.inference.beliefs import Beliefs
 from uijax.inference.design import Design
+from uijax.inference.layout import observed_input
 from uijax.inference.start import HEADROOM, output_power, with_power
 from uijax.inference.sweep import is_exact
 from uijax.inference.system_half import learned_parameters, prior_mean, spreads
@@ -40,6 +41,7 @@ def with_guessed_kernels(design: Design) -> Design:
         powers = jnp.maximum(powers, jnp.log(jnp.sum(responses**2, axis=1)) + HEADROOM)
     else:
         responses = jnp.tile(lax.stop_gradient(_dominant_response(design)), (design.outputs, 1))
+        powers += jnp.tile(_colour(design), design.outputs)
     log_rates = jnp.log(_decay_rates(design, responses)[0])
 
     def guess(kernel: Any, log_rate: Array, power: Array) -> Kernel:
@@ -48,6 +50,18 @@ def with_guessed_kernels(design: Design) -> Design:
 
     system = replace(system, kernel=tuple(map(guess, kernels, log_rates, powers)))
     return replace(design, model=replace(design.model, system=system))
+
+
+def _colour(design: Design) -> Array:
+    """For each input, the log of its power over the power of its innovations.
+
+    The system may pass only what is weak in a narrow-band input. Unless the start allows for
+    so large a gain, the scale slides to zero.
+    """
+    u, valid = lax.stop_gradient(observed_input(design.data))
+    centred = jnp.where(valid, u - mean_where(u, valid), 0)
+    variances = jax.vmap(lambda x: yule_walker(autocovariance(x, 2))[1], 1)(centred)
+    return jnp.nan_to_num(jnp.log(variances[:, 0] / variances[:, -1]))
 
 
 def first_beliefs(design: Design) -> Beliefs:
@@ -157,7 +171,9 @@ def _minimum_phase(design: Design) -> Array:
     a basis gives its input taken out."""
     count, outputs = design.present.sum(), design.signals[:, -design.outputs :]
     sizes = jnp.sqrt(jnp.sum(outputs**2, axis=0) / count)
-    order = max(1, min(PREDICTOR_ORDER, design.width, min(design.timeline.lengths) // (10 * design.outputs)))
+    order = max(
+        1, min(PREDICTOR_ORDER, design.width, min(design.timeline.lengths) // (10 * design.outputs))
+    )
     past = jnp.pad(outputs / sizes, [(order + 1, 0), (0, 0)])[:-1]
     ones = jnp.ones(design.outputs, design.dtype)
     gram = read(past, jnp.diag(ones), outputs / sizes, design.present).system_gram(
