@@ -176,10 +176,8 @@ def python(script):
 
 
 def test_the_parser_imports_no_jax():
-    script = f"""
-import sys, types
-sys.modules["uijax"] = package = types.ModuleType("uijax")  # the commands' own imports alone
-package.__path__ = {list(uijax.__path__)!r}
+    script = """
+import sys
 from uijax.cli.main import build_parser
 print(build_parser().format_help(), "jax" in sys.modules)
 """
