@@ -67,7 +67,7 @@ def _polynomial(dataset: str, degree: int, margin: float) -> Job:
         lambda c, n: textbook.hammerstein_em(c.u, c.y, n, legvander(c.u, degree)),
         speedup=400,
         margin=margin,
-        dense_runs=4,
+        dense_runs=10,
         scale_free=True,
     )
 
@@ -91,7 +91,7 @@ def _blind(levels: int, margin: float) -> Job:
         lambda c, n: textbook.blind_em(c.y, n, c.extras["H"]),
         speedup=20,
         margin=margin,
-        dense_runs=8,
+        dense_runs=20,
         arrays=lambda c: (c.y, c.extras["H"]),
         scale_free=True,
     )
@@ -104,7 +104,7 @@ def _noisy_input(make: Callable[..., Case], speedup: float, margin: float) -> Jo
         lambda c, n: textbook.eiv_em(c.v, c.y, n, c.extras["ratio"]),
         speedup,
         margin,
-        dense_runs=5,
+        dense_runs=8,
         arrays=lambda c: (c.v, c.y, c.extras["ratio"]),
     )
 
@@ -141,7 +141,7 @@ JOBS = {
         lambda c, n: textbook.kb_est3(c.u, c.y, n, c.extras["autocov"]),  # is told the spectrum
         speedup=8,
         margin=-1.5,
-        dense_runs=16,
+        dense_runs=30,
     ),
     "outliers": Job(
         scenarios.outliers,
@@ -149,6 +149,6 @@ JOBS = {
         lambda c, n: textbook.robust_em(c.u, c.y, n),
         speedup=30,
         margin=1,
-        dense_runs=20,
+        dense_runs=40,
     ),
 }
