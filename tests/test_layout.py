@@ -31,7 +31,7 @@ def test_imports_point_downward(layer):
         f"{path.relative_to(PACKAGE)} imports {module}"
         for path in (PACKAGE / layer).rglob("*.py")
         for module in imported_modules(path)
-        if module.split(".")[0] == "uijax" and not module.startswith(allowed)
+        if module.split(".")[0] == "uijax" and not f"{module}.".startswith(allowed)
     ]
     assert not upward
 

@@ -126,10 +126,10 @@ def test_composition():
     assert doubts[-1] < doubts[0] - np.log(3)
     step = 1e-4 * names["rng"].standard_normal(len(u))
     difference = (uncertainty(u + step)[0] - uncertainty(u - step)[0]) / 2
-    assert uncertainty(u)[1] @ step == pytest.approx(difference, rel=0.05)
+    np.testing.assert_allclose(uncertainty(u)[1] @ step, difference, rtol=0.05)
 
     assert abs(correlation(names["learned_curve"], np.tanh(2 * u))) > 0.995
-    assert names["trained"].noise.variance == pytest.approx(0.01, rel=0.2)
+    np.testing.assert_allclose(names["trained"].noise.variance, 0.01, rtol=0.2)
 
     low, high = names["noise_interval"]
     assert 0.08 < low < 0.1 < high < 0.12
