@@ -20,7 +20,7 @@ from uijax.inference.beliefs import output_precision
 from uijax.inference.design import Design
 from uijax.inference.free_samples import Samples, free_span
 from uijax.inference.input_half import with_deviation
-from uijax.inference.kernel_uncertainty import relearned, widened
+from uijax.inference.kernel_uncertainty import finite_or, relearned, widened
 from uijax.inference.sweep import Sweep
 from uijax.inference.system_half import spreads, to_coefficients
 from uijax.model.kernels import Kernel
@@ -78,6 +78,10 @@ def joint(design: Design, found: Sweep, learned: bool) -> Joint:
     system = condition(regression, spreads(priors, positions))
     shift = system.root @ system.mean - mean
     coordinates = jnp.column_stack([factor_of(priors, positions, system), shift])
+    narrow = found.system.root @ found.system.factor
+    coordinates = finite_or(
+        coordinates, jnp.pad(narrow, [(0, 0), (0, coordinates.shape[1] - size)])
+    )
 
     coefficients, deviation, own = None, None, jnp.zeros((0, 0))
     if found.input is not None:

@@ -98,6 +98,11 @@ def call(function: Callable[..., Result], *arguments: Any) -> Result:
         return join_static([np.asarray(array)[()] for array in arrays], rest.value)
 
 
+def traceable(key: Any) -> Any:
+    """A seed as an array, since each new Python integer would compile anew."""
+    return np.int32(key % 2**31) if isinstance(key, int) else key
+
+
 def as_key(key: Any) -> jax.Array:
     """A typed key from a key, a seed or None."""
     if key is None or (

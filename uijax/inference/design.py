@@ -14,7 +14,7 @@ from jax import Array
 from uijax.algebra.convolution import convolve
 from uijax.algebra.gaussian import BlockDiagonal
 from uijax.algebra.moments import Moments, read
-from uijax.algebra.rational import all_zero, to_reflections
+from uijax.algebra.rational import all_zero
 from uijax.inference.timeline import Timeline
 from uijax.model.data import Data
 from uijax.model.inputs import Subspace
@@ -127,7 +127,7 @@ class Design(eqx.Module):
         # stationary noise. Left out, they would let the noise pass for any transient.
         order = len(noise.denominator)
         count = min(len(signals), order + self.first_row) if self.span else len(signals)
-        share = jnp.prod(1 - to_reflections(noise.denominator) ** 2) / order
+        share = noise.innovation_share / order
         early = columns[: count + self.width - 1], self.owner, self.signals[:count]
         whitened = read(filtered, self.owner, signals, *rows, self.has_ridge)
         return whitened.joined(read(*early, share * (self.usable - self.present)[:count]))

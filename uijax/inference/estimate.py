@@ -84,7 +84,7 @@ def estimate(model: Model, data: Data, method: Method, key: Array) -> Estimate:
             frozen(found.beliefs),
         )
         coefficients = jnp.pad(coefficients, (0, len(design.owners) - len(coefficients)))
-    status = identifiability.status(design, rule, mean, outcome.status)
+    status = identifiability.status(design, rule, found, mean, outcome.status)
     return Estimate(
         model,
         design,

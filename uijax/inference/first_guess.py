@@ -139,7 +139,11 @@ def _decay_rates(design: Design, responses: Array) -> tuple[Array, Array]:
 def _dominant_response(design: Design) -> Array:
     """(inputs, lags + 1), of unit norm: the leading singular vector of the correlations between
     the output and each column at each lag."""
-    moments = design.read(design.columns, design.model.noise)
+    noise, weights = design.model.noise, None
+    if noise.heavy_tailed:
+        squares = _typical_squares(design.signals[:, -1], design.present, noise)
+        weights = design.present * noise.weights(squares)
+    moments = design.read(design.columns, noise, weights)
     correlations = moments.cross[-design.outputs]
     if moments.sums is not None:
         sums = moments.sums[: design.channels * design.width, :-1]

@@ -8,13 +8,14 @@ from uijax.inference.beliefs import Rule
 from uijax.inference.design import Design
 from uijax.inference.layout import observed_input, observed_output
 from uijax.inference.status import Status
+from uijax.inference.sweep import Sweep
 from uijax.model.inputs import Stationary, Subspace, Unseen
 from uijax.model.model import Model
 
 LARGEST_GAIN_ERROR = 0.5  # the standard error of the gain, relative to it, that the split causes
 
 
-def status(design: Design, rule: Rule, mean: Array, otherwise: Array) -> Array:
+def status(design: Design, rule: Rule, found: Sweep, mean: Array, otherwise: Array) -> Array:
     """The first reason why the fit means nothing, or else `otherwise`."""
     model, data = design.model, design.data
     (u, valid), seen = observed_input(data), observed_output(data)
@@ -33,6 +34,9 @@ def status(design: Design, rule: Rule, mean: Array, otherwise: Array) -> Array:
         troubles[Status.HIDDEN_INPUT] = _hides_an_input(design)
     if learns_both_noises(model):
         troubles[Status.UNKNOWN_NOISE_SPLIT] = _gain_error(design, mean) > LARGEST_GAIN_ERROR
+    if found.input is not None and not model.input.fixes_scale:
+        explained = found.input.regression.projection @ (found.input.root @ found.input.mean)
+        troubles[Status.NO_RESPONSE] = explained < 1e-3  # in units of the noise variance
     return jnp.select(
         list(troubles.values()), [reason.value for reason in troubles], otherwise
     ).astype(jnp.int32)

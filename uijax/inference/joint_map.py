@@ -13,7 +13,7 @@ from uijax.inference.design import Design
 from uijax.inference.first_guess import first_beliefs
 from uijax.inference.input_half import with_deviation
 from uijax.inference.kernel_step import best_priors, second_moment
-from uijax.inference.layout import build, observed_output
+from uijax.inference.layout import build
 from uijax.inference.method import Ascent
 from uijax.inference.sweep import Sweep
 from uijax.inference.variational import Variational
@@ -81,9 +81,12 @@ class MAP(Ascent):
             raise ValueError(
                 "cross-validation chooses the width of a Gaussian-process nonlinearity"
             )
-        held_out = (jnp.arange(len(data.output)) >= TRAINING_SHARE * data.count)[:, None]
+        whole = build(model, data)
+        cut = jnp.ceil(TRAINING_SHARE * (len(whole.present) - len(data.output) + data.count))
+        early = jnp.arange(len(whole.present)) < cut
+        span = whole.span and (whole.span[0], cut.astype(jnp.int32))
         training = replace(
-            data, output=jnp.where(held_out, jnp.nan, data.output), missing_output=True
+            whole, present=whole.present * early, usable=whole.usable * early, span=span
         )
 
         def with_width(log_width: Array) -> Model:
@@ -96,14 +99,15 @@ class MAP(Ascent):
             return replace(model, input=model.input.with_priors(tuple(widened)))
 
         def error(log_width: Array) -> Array:
-            design = build(with_width(log_width), training)
+            design = replace(training, model=with_width(log_width))
             found = self.solve(design, first_beliefs(design), key).state.found
             channels = design.combine(
                 with_deviation(design, found.beliefs.deviation), found.coefficients
             )
-            output = design.timeline.take_rows(design.predict(channels, found.beliefs.mean))
-            missed = output + design.output_level - data.output
-            return jnp.sum(jnp.where(held_out & observed_output(data), missed, 0) ** 2)
+            missed = (
+                design.predict(channels, found.beliefs.mean) - design.signals[:, -design.outputs :]
+            )
+            return (whole.usable * ~early) @ jnp.sum(missed**2, axis=1)
 
         candidates = jnp.asarray(np.log(WIDTHS), data.output.dtype)
         return with_width(candidates[jnp.nanargmin(lax.map(error, candidates))])

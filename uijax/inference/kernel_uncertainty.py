@@ -42,7 +42,13 @@ def widened(
     )
     wide = condition(conditional.regression, averages)
     shifts = conditional.factor @ (conditional.factor.T @ (proposal.pulls.T @ deviations))
-    return jnp.hstack([wide.root @ wide.factor, conditional.root @ shifts])
+    # Where the noise is at rounding level, a wider prior may not factor.
+    factor = finite_or(wide.root @ wide.factor, conditional.root @ conditional.factor)
+    return jnp.hstack([factor, conditional.root @ shifts])
+
+
+def finite_or(value: Array, otherwise: Array | float) -> Array:
+    return jnp.where(jnp.isfinite(value).all(), value, otherwise)
 
 
 def relearned(
@@ -64,4 +70,5 @@ def relearned(
     outcome = ascend(
         jax.jit(evaluate), first, None, tolerance=0.05, capacity=15, patience=0, accelerate=False
     )
-    return rebuild(flatten(priors)[0] + outcome.state.result - first)
+    change = jnp.where(jnp.isfinite(outcome.state.objective), outcome.state.result - first, 0)
+    return rebuild(flatten(priors)[0] + change)

@@ -21,7 +21,7 @@ from uijax.model.noise import Autoregressive
 from uijax.model.parameters import flatten, replace, with_dtype
 from uijax.model.systems import knot_positions, lag_frame
 
-TRANSIENT_KNOTS = 100  # for one record; several share twice as many
+TRANSIENT_KNOTS = 301  # shared among the records
 WIDE = 1e4  # the variance of a flat prior on parameters, over the signal's
 
 
@@ -192,7 +192,7 @@ def _regressors(stage: Design) -> Array:
 
 
 def transient_positions(model: Model, records: int) -> np.ndarray:
-    shared = max(12, min(TRANSIENT_KNOTS, 2 * TRANSIENT_KNOTS // records))
+    shared = max(12, TRANSIENT_KNOTS // records)
     return knot_positions(model.system.lags, min(shared, model.system.knots or shared))
 
 

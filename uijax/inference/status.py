@@ -9,11 +9,12 @@ class Status(IntEnum):
     CONVERGED = 0
     MAX_ITERATIONS = 1
     STALLED = 2
-    NOT_FINITE = 3
-    NO_INPUT = 4
-    CONSTANT_OUTPUT = 5
-    HIDDEN_INPUT = 6
-    UNKNOWN_NOISE_SPLIT = 7
+    NO_RESPONSE = 3
+    NOT_FINITE = 4
+    NO_INPUT = 5
+    CONSTANT_OUTPUT = 6
+    HIDDEN_INPUT = 7
+    UNKNOWN_NOISE_SPLIT = 8
 
     @property
     def message(self) -> str:
@@ -28,6 +29,7 @@ MESSAGES = {
     Status.CONVERGED: "converged",
     Status.MAX_ITERATIONS: "did not converge within the method's max_iterations",
     Status.STALLED: "did not converge: no step improved the objective",
+    Status.NO_RESPONSE: "found no response above the noise, so the shapes that it gives mean nothing",
     Status.NOT_FINITE: "the data or the model gave numbers that are not finite",
     Status.NO_INPUT: "the input is zero throughout",
     Status.CONSTANT_OUTPUT: "the output is constant",

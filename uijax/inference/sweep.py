@@ -103,7 +103,11 @@ def sweep(
         beliefs = beliefs._replace(squares=jnp.maximum(squares, 0) * design.present)
     if design.measurements is not None:
         beliefs = beliefs._replace(input_squares=signal.measurement_squares())
-    coloured = isinstance(noise, Autoregressive)
+    slope = None
+    if isinstance(noise, Autoregressive):
+        slope = jax.grad(
+            lambda new: expected_error(new, None) - noise.variance * jnp.log(new.innovation_share)
+        )(noise).denominator
 
     error = jnp.vdot(system.error, setting.precision)
     likelihood = log_likelihood(design, noise, setting.input_noise, beliefs, error)
@@ -121,7 +125,7 @@ def sweep(
         error=system.error,
         weights=setting.weights,
         measurement_weights=setting.measurement_weights,
-        noise_slope=jax.grad(expected_error)(noise, None).denominator if coloured else None,
+        noise_slope=slope,
     )
 
 
@@ -304,6 +308,8 @@ def log_likelihood(
         total = count * noise.log_density(error / count)
     else:
         total = jnp.sum(design.present * noise.log_density(beliefs.squares))
+    if isinstance(noise, Autoregressive):  # the first outputs, as one stationary sample
+        total += jnp.log(noise.innovation_share) / 2
     if design.measurements is not None and input_noise is not None:
         assert beliefs.input_squares is not None
         total += jnp.sum(

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
+from uijax.algebra.rational import to_reflections
 from uijax.model.parameters import log_of, whole_number
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
@@ -68,6 +69,11 @@ class Autoregressive(Noise):
     def __init__(self, order: int = 2, variance: Any = 1.0, *, fixed: bool = False) -> None:
         super().__init__(variance, fixed=fixed)
         self.denominator = np.zeros(whole_number("order", order, 1, 50))
+
+    @property
+    def innovation_share(self) -> Array:
+        """`variance` over the variance of the noise itself."""
+        return jnp.prod(1 - to_reflections(self.denominator) ** 2)
 
 
 class Laplace(Noise):

@@ -151,6 +151,11 @@ def _check_against_values(model: Model, data: Data) -> None:
         usable >= FEWEST_SAMPLES - 1,
         f"the record is too short: {cause} leaves {usable} usable outputs",
     )
+    if isinstance(model.noise, Autoregressive):
+        least = 12 * len(model.noise.denominator)
+        _require(
+            usable >= least, f"the record is too short for this noise: {usable} outputs of {least}"
+        )
     if isinstance(system.kernel, Flat):
         terms = (
             model.input.channels(data.drive) * (system.lags + 1 - int(system.delay)) + model.offset

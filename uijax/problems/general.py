@@ -4,10 +4,9 @@ import warnings
 from typing import Any
 
 import jax
-import numpy as np
 
 from uijax.inference import estimate as engine
-from uijax.inference.calling import as_key, call, is_tracing
+from uijax.inference.calling import as_key, call, is_tracing, traceable
 from uijax.inference.em import EM
 from uijax.inference.empirical_gibbs import Gibbs
 from uijax.inference.gradient import Gradient
@@ -97,7 +96,7 @@ def run(model: Model, data: Data, method: str | Method | None, key: Any) -> Fit:
     )
     tracing = is_tracing(model, data, key)
     check_model(model, data, concrete=not tracing)
-    key = np.int32(key % 2**31) if isinstance(key, int) else key
+    key = traceable(key)
     if tracing:
         return call(_fit, model, data, method, key)
     return _trimmed(call(_fit, model, padded(data), method, key), data)

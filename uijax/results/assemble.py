@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from uijax.algebra.gaussian import split
-from uijax.algebra.rational import to_reflections
 from uijax.inference import bands
 from uijax.inference.beliefs import output_precision
 from uijax.inference.design import Design
@@ -163,5 +162,5 @@ def _fit(
 def _noise_variance(model: Model, like: Array) -> Array:
     variance = model.noise.variance * jnp.diag(jnp.linalg.inv(output_precision(model.mixing, like)))
     if isinstance(model.noise, Autoregressive):
-        variance /= jnp.prod(1 - to_reflections(model.noise.denominator) ** 2)
+        variance /= model.noise.innovation_share
     return variance

@@ -12,7 +12,7 @@ from jax import Array, lax
 from uijax.algebra.gaussian import split
 from uijax.inference import gibbs
 from uijax.inference.beliefs import Beliefs, Rule
-from uijax.inference.calling import as_key, call, map_lanes
+from uijax.inference.calling import as_key, call, map_lanes, traceable
 from uijax.inference.estimate import completed, conditioned, linearized_design
 from uijax.inference.input_half import input_signal, with_deviation
 from uijax.inference.sweep import has_closed_form, precompute
@@ -132,7 +132,7 @@ def sample(
         whole_number("burn_in", burn_in, 0, 10**7),
         whole_number("thinning", thinning, 1, 10**5),
     )
-    return call(_sample, model, data, key, beliefs, *counts, _Fixed(overrelaxation))
+    return call(_sample, model, data, traceable(key), beliefs, *counts, _Fixed(overrelaxation))
 
 
 class _Fixed(eqx.Module):

@@ -22,7 +22,9 @@ def gains(design: Design, mean: Array, reference: Array | None = None) -> Array:
 
     responses = by_input(mean)
     peak = jnp.take_along_axis(responses, jnp.abs(responses).argmax(1, keepdims=True), 1)
+    peak = jnp.where(peak == 0, 1, peak)
     size = jnp.linalg.norm(responses / peak, axis=1) * peak[:, 0]  # a tiny response has no square
+    size = jnp.where(size == 0, 1, size)
     if reference is None:
         return size
     unit = by_input(reference) / gains(design, reference)[:, None]

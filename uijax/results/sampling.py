@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from uijax.algebra.gaussian import split
-from uijax.inference.calling import as_key, call
+from uijax.inference.calling import as_key, call, traceable
 from uijax.model.parameters import replace, whole_number
 from uijax.results.channels import namespace, padded_to, parts
 from uijax.results.draws import Draws, sample
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def sample_fit(fit: Fit, key: Any, draws: int, options: dict[str, Any]) -> Draws:
-    each = parts(fit)
+    each, key = parts(fit), traceable(key)
     for part in each:
         if isinstance(part.model, Outline):
             raise ValueError(

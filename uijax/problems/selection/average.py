@@ -67,6 +67,7 @@ def averaged(reference: Fit, members: list[tuple[float, Member]], records: list[
         )
     factor = widened(padded_to(reference.response_factor, width), scatter[:, None]) / gain[:, None]
     errors = reference.data.output[:, 0] - output
+    errors[signs.spikes(errors)] = np.nan
     denominator, innovation = signs.autoregression(errors)
     noise = replace(
         Autoregressive(variance=innovation * np.nanmean(errors**2)), denominator=denominator
