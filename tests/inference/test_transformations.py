@@ -61,7 +61,9 @@ def test_gradients_through_a_fit_match_finite_differences(x64, problem):
     both, direction = np.stack([u, y]), np.random.default_rng(2).standard_normal((2, 80))
     function = compiled(jax.value_and_grad(summary))
     above, below = (function(both + step * direction)[0] for step in (1e-4, -1e-4))
-    assert np.vdot(function(both)[1], direction) == pytest.approx(float(above - below) / 2e-4, rel=2e-3)
+    assert np.vdot(function(both)[1], direction) == pytest.approx(
+        float(above - below) / 2e-4, rel=2e-3
+    )
 
 
 def test_the_bound_is_differentiable_in_the_model(x64):

@@ -32,7 +32,9 @@ def pytest_generate_tests(metafunc):
 def test_cell(problem, noise, gaps, initial):
     rng, skipped = np.random.default_rng(0), 0 if initial == "rest" else EARLIER
     u, e, d = rng.standard_normal((3, SIZE + skipped))
-    basis = uijax.piecewise_constant(rng.choice(SIZE + skipped - 2, 25, replace=False), SIZE + skipped)
+    basis = uijax.piecewise_constant(
+        rng.choice(SIZE + skipped - 2, 25, replace=False), SIZE + skipped
+    )
     w = {
         "hammerstein": u + 0.4 * u**2,
         "cascade": filtered([0, 1, -0.3], u),
@@ -54,8 +56,7 @@ def test_cell(problem, noise, gaps, initial):
         "blind": (y, basis),
         "errors_in_variables": (v, y, 1.0),
     }.get(problem, (u, y))
-    kernel = None if problem == "output_error" else "tc"
-    options = {"lags": LAGS, "delay": 1, "offset": False, "kernel": kernel}
+    options = {"lags": LAGS, "delay": 1, "offset": False, "kernel": "tc"}
     fit = getattr(uijax, problem)(*arguments, **options, noise=noise, initial=initial)
 
     scale_free, later = problem in ("hammerstein", "blind"), slice(LAGS, None)

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 import uijax
 
 RNG = np.random.default_rng
-RATIONAL = {**PAPERS, "lags": 60, "kernel": None}
+RATIONAL = {**PAPERS, "lags": 60}
 GAIN = np.linalg.norm(RESPONSE)
 
 
@@ -19,6 +19,13 @@ def test_output_error_finds_the_order_and_the_polynomials():
     assert_allclose(fit.numerator[:3], numerator, atol=0.03)
     truth = lfilter(numerator, denominator, np.eye(61)[0])
     assert np.all(np.abs(fit.impulse_response - truth) <= 4 * fit.impulse_response_std)
+
+
+def test_a_kernel_mends_what_a_parametric_mean_misses():
+    u, e = RNG(0).standard_normal((2, 250))
+    truth = RESPONSE + 0.2 * (np.arange(LAGS + 1) == 3)
+    fit = uijax.fir(u, filtered(truth, u) + 0.05 * e, **SETTINGS, mean=uijax.Rational(1))
+    assert score(fit.impulse_response, truth) > 96
 
 
 def test_the_nonlinearity_is_found_on_any_range_and_continues_outside_it():

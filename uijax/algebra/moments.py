@@ -22,19 +22,21 @@ ROUNDING = 64  # in units of the machine epsilon: a bound on the relative error 
 class Lagged(NamedTuple):
     """What consecutive, equally weighted rows leave behind; its size does not depend on them."""
 
-    products: Array  # (lags + 1, columns, columns): a column now, times another `lag` earlier
-    edges: Array  # (2, lags + 1, columns): the samples before the first row and before the end
+    products: Array  # (lags + 1, columns * columns): a column now, times another `lag` earlier
+    edges: Array  # (1 or 2, lags + 1, columns): the samples before the start, if any, and the end
 
     def gram(self, owner: Array, second: Array) -> Array:
         channels, (_, size, columns) = len(owner), self.edges.shape
         pairs = jnp.einsum("ca,ab,db->abcd", owner, second, owner).reshape(columns**2, -1)
-        first_row = (self.products.reshape(size, -1) @ materialized(pairs)).T.reshape(
-            channels, channels, 1, -1
-        )
+        first_row = materialized(
+            self.products @ materialized(pairs if channels > 1 else pairs[:, 0])
+        ).T.reshape(channels, channels, 1, -1)
         # Along a diagonal, each step takes in one sample at the start and drops one at the end.
-        entering, leaving = (self.edges[:, None] * owner[:, None]).reshape(2, -1, columns)
-        change = jnp.hstack([entering @ second, -leaving @ second])
-        change = change @ jnp.hstack([entering, leaving]).T
+        *entering, leaving = (self.edges[:, None] * owner[:, None]).reshape(
+            len(self.edges), -1, columns
+        )
+        change = jnp.hstack([*(edge @ second for edge in entering), -leaving @ second])
+        change = change @ jnp.hstack([*entering, leaving]).T
         change = change.reshape(channels, size, channels, size).transpose(0, 2, 1, 3)
         return symmetric_blocks(first_row + _running_sum(to_diagonals(change, size)))
 
@@ -164,10 +166,11 @@ def read(
     owner: Array,
     signals: Array,
     weights: Array,
-    span: tuple[Array, Array] | None = None,
+    span: tuple[Array | None, Array] | None = None,
     centred: bool = False,
 ) -> Moments:
-    """Read a record once. `span` promises that the weights are one on it and zero elsewhere.
+    """Read a record once. `span` promises that the weights are one on it and zero elsewhere;
+    a start of None, that it starts at once and that the columns' past is zero.
 
     Only moments read as `centred` may be given a `centring`.
     """
@@ -178,9 +181,11 @@ def read(
     inner = materialized(weighted[:, :others].T) @ signals
     rows: Lagged | Weighted = Weighted(columns, weights)
     if span is not None:
-        edges = jnp.stack([lax.dynamic_slice_in_dim(columns, row, lags)[::-1] for row in span])
+        ends = [row for row in span if row is not None]
+        edges = jnp.stack([lax.dynamic_slice_in_dim(columns, row, lags)[::-1] for row in ends])
         rows = Lagged(
-            products[-count:].transpose(1, 0, 2), jnp.pad(edges, [(0, 0), (1, 0), (0, 0)])
+            materialized(products[-count:].transpose(1, 0, 2).reshape(lags + 1, -1)),
+            jnp.pad(edges, [(0, 0), (1, 0), (0, 0)]),
         )
     sums = None
     if centred:

@@ -10,12 +10,15 @@ from functools import cache
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from threadpoolctl import ThreadpoolController
 
 from uijax.model.signals import is_traced
 
 Result = TypeVar("Result")
+SMALL = 2**12  # elements
 _identity = jax.jit(lambda x: x)
 
 
@@ -38,7 +41,7 @@ def compiler_options() -> dict[str, Any]:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    _nested(jax.numpy.linalg.cholesky, split_static((np.eye(1),))[1], [np.eye(1)])  # loads LAPACK
+    _nested(jnp.linalg.cholesky, split_static((np.eye(1),))[1], [np.eye(1)])  # loads LAPACK
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -79,12 +82,25 @@ def _run(function: Callable, account: Any, dynamic: list) -> tuple[list, Static]
     return arrays, Static(rest)
 
 
+def _run_packed(function: Callable, account: Any, dynamic: list) -> tuple[Array, list, Static]:
+    """Small results leave in one buffer, since fetching each costs more than computing it."""
+    arrays, rest = _run(function, account, dynamic)
+    arrays = list(map(jnp.asarray, arrays))
+    shapes = [a.shape if a.dtype == np.float64 and a.size <= SMALL else None for a in arrays]
+    small = [jnp.zeros(0), *(a.ravel() for a, shape in zip(arrays, shapes) if shape is not None)]
+    ends = np.cumsum([len(a) for a in small]).tolist()
+    spans = map(slice, ends, ends[1:])
+    places = [None if shape is None else (next(spans), shape) for shape in shapes]
+    large = [array for array, shape in zip(arrays, shapes) if shape is None]
+    return jnp.concatenate(small), large, Static((places, rest.value))
+
+
 _nested = jax.jit(_run, static_argnums=(0, 1))
 
 
 @cache
 def _outermost() -> Callable:
-    return jax.jit(_run, static_argnums=(0, 1), compiler_options=compiler_options())
+    return jax.jit(_run_packed, static_argnums=(0, 1), compiler_options=compiler_options())
 
 
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -94,8 +110,10 @@ def call(function: Callable[..., Result], *arguments: Any) -> Result:
         arrays, rest = _nested(function, account, dynamic)
         return join_static(arrays, rest.value)
     with eager_settings():
-        arrays, rest = _outermost()(function, account, dynamic)
-        return join_static([np.asarray(array)[()] for array in arrays], rest.value)
+        packed, large, rest = _outermost()(function, account, dynamic)
+        packed, large, (places, held) = np.asarray(packed), map(np.asarray, large), rest.value
+        arrays = [(packed[p[0]].reshape(p[1]) if p else next(large))[()] for p in places]
+    return join_static(arrays, held)
 
 
 def traceable(key: Any) -> Any:
@@ -106,8 +124,7 @@ def traceable(key: Any) -> Any:
 def as_key(key: Any) -> jax.Array:
     """A typed key from a key, a seed or None."""
     if key is None or (
-        np.ndim(key) == 0
-        and not jax.dtypes.issubdtype(jax.numpy.result_type(key), jax.dtypes.prng_key)
+        np.ndim(key) == 0 and not jax.dtypes.issubdtype(jnp.result_type(key), jax.dtypes.prng_key)
     ):
         return jax.random.key(0 if key is None else key)
     return key if np.ndim(key) == 0 else jax.random.wrap_key_data(key)

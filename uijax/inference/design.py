@@ -45,7 +45,7 @@ class Design(eqx.Module):
     signals: Array  # (rows, extras + outputs): drift, offset, then the centred outputs
     usable: Array  # (rows,): one where the output is measured and not truncated
     present: Array  # and where, besides, coloured noise can be whitened
-    span: tuple[Array, Array] | None  # where `present` is one, if that is a single stretch
+    span: tuple[Array | None, Array] | None  # where `present` is one, if that is a single stretch
     columns: Array  # (time, columns): known inputs, impulses, then features; less `level`
     level: Array  # (columns,)
     output_level: Array
@@ -57,6 +57,7 @@ class Design(eqx.Module):
     samples: FreeSamples | None
     measurements: Measurements | None
     stage: Any  # the first stage's design, in a cascade
+    moments: Moments | None  # the record, read, if no sweep changes what there is to read
     timeline: Timeline = eqx.field(static=True)
     owners: tuple[int, ...] = eqx.field(static=True)  # the channel of each column
     inputs: int = eqx.field(static=True)

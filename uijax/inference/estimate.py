@@ -161,7 +161,7 @@ def _started_from_kernel(
         if system.kernel
         else (LONGEST_HANKEL if system.lags > LONGEST_HANKEL else None)
     )
-    stand_in = replace(system, kernel=TC(), mean=None, knots=knots)
+    stand_in = replace(system, kernel=system.start_kernel or TC(), mean=None, knots=knots)
     design = build(
         calibrated(completed(replace(constant(model), system=stand_in), data), data), data
     )

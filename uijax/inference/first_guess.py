@@ -143,7 +143,7 @@ def _dominant_response(design: Design) -> Array:
     if noise.heavy_tailed:
         squares = _typical_squares(design.signals[:, -1], design.present, noise)
         weights = design.present * noise.weights(squares)
-    moments = design.read(design.columns, noise, weights)
+    moments = design.moments or design.read(design.columns, noise, weights)
     correlations = moments.cross[-design.outputs]
     if moments.sums is not None:
         sums = moments.sums[: design.channels * design.width, :-1]

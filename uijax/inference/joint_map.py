@@ -13,7 +13,7 @@ from uijax.inference.design import Design
 from uijax.inference.first_guess import first_beliefs
 from uijax.inference.input_half import with_deviation
 from uijax.inference.kernel_step import best_priors, second_moment
-from uijax.inference.layout import build
+from uijax.inference.layout import build, with_moments
 from uijax.inference.method import Ascent
 from uijax.inference.sweep import Sweep
 from uijax.inference.variational import Variational
@@ -88,6 +88,8 @@ class MAP(Ascent):
         training = replace(
             whole, present=whole.present * early, usable=whole.usable * early, span=span
         )
+
+        training = with_moments(training)
 
         def with_width(log_width: Array) -> Model:
             widened = (

@@ -19,6 +19,7 @@ from uijax.model.kernels import TC
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive
 from uijax.model.parameters import flatten, replace, with_dtype
+from uijax.model.parametric import Parametric
 from uijax.model.systems import knot_positions, lag_frame
 
 TRANSIENT_KNOTS = 301  # shared among the records
@@ -79,7 +80,7 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
 
     shift = jnp.zeros(inputs, dtype) if stage is None else stage.output_level
     frames, positions = _frames(model, data, inputs, linearize)
-    return Design(
+    design = Design(
         model=with_dtype(model, dtype),
         data=data,
         signals=signals,
@@ -97,11 +98,21 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
         samples=_samples(model, data, timeline, columns + level),
         measurements=_measurements(data, timeline, shift),
         stage=stage,
+        moments=None,
         timeline=timeline,
         owners=tuple(owners),
         inputs=inputs,
         fixed=fixed,
     )
+    return with_moments(design)
+
+
+def with_moments(design: Design) -> Design:
+    model = design.model
+    reweighted = model.noise.heavy_tailed or isinstance(model.noise, Autoregressive)
+    if reweighted or design.samples is not None or isinstance(model.input, Parametric):
+        return design
+    return replace(design, moments=design.read(design.columns, model.noise))
 
 
 def stage_data(data: Data) -> Data:
@@ -128,7 +139,10 @@ def _outputs(
     drift = jnp.hstack([2 * phase - 1, 6 * phase * (phase - 1) + 1, waves])[:, : model.drift]
     offset = jnp.ones((len(clock), int(model.offset)), outputs.dtype)
     contiguous = len(data.lengths) == 1 and not data.missing_output
-    span = (jnp.int32(first), jnp.int32(data.count)) if contiguous else None
+    silent_past = model.initial == "rest" and not (model.offset or first)
+    span = (
+        (None if silent_past else jnp.int32(first), jnp.int32(data.count)) if contiguous else None
+    )
     usable, counted = usable.astype(outputs.dtype), counted.astype(outputs.dtype)
     return jnp.hstack([drift, offset, outputs]), usable, counted, span, level
 

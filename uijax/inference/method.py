@@ -83,7 +83,7 @@ class Ascent(Method):
 
         tolerance: Any = self.tolerance
         if newton:  # the error squares at each step, so the last digits cost next to nothing
-            tolerance /= 100
+            tolerance /= 20
         elif isinstance(design.model.input, Unseen):  # a common filter changes hands very slowly
             tolerance /= 10
         elif rule.point_input and not rule.modal_weights and design.samples is not None:

@@ -29,7 +29,7 @@ MESSAGES = {
     Status.CONVERGED: "converged",
     Status.MAX_ITERATIONS: "did not converge within the method's max_iterations",
     Status.STALLED: "did not converge: no step improved the objective",
-    Status.NO_RESPONSE: "found no response above the noise, so the shapes that it gives mean nothing",
+    Status.NO_RESPONSE: "found no response above the noise, so its shapes mean nothing",
     Status.NOT_FINITE: "the data or the model gave numbers that are not finite",
     Status.NO_INPUT: "the input is zero throughout",
     Status.CONSTANT_OUTPUT: "the output is constant",

@@ -32,7 +32,6 @@ from uijax.model.parametric import Parametric
 class Cache(NamedTuple):
     """The parts of a sweep that never change, computed once."""
 
-    moments: Moments | None = None
     gram: Array | None = None
     regression: Regression | None = None
 
@@ -65,18 +64,14 @@ def is_exact(design: Design) -> bool:
 
 
 def precompute(design: Design) -> Cache:
-    model = design.model
-    varying = design.samples is not None or not (design.has_features or is_exact(design))
-    if varying or model.noise.heavy_tailed or isinstance(model.noise, Autoregressive):
+    model, moments = design.model, design.moments
+    if moments is None or design.has_features:
         return Cache()
-    moments = design.read(design.columns, model.noise)
-    if design.has_features:
-        return Cache(moments)
     gram = moments.system_gram(second_moment(input_half.with_fixed(design, None)))
     if model.system.is_parametric or design.outputs > 1:
-        return Cache(moments, gram)
+        return Cache(gram)
     mean, one = system_half.prior_mean(design, None), output_precision(None, gram)
-    return Cache(moments, gram, system_half.regression(design, gram, mean, one))
+    return Cache(gram, system_half.regression(design, gram, mean, one))
 
 
 def sweep(
@@ -88,7 +83,7 @@ def sweep(
     randomness: Randomness | None = None,
 ) -> Sweep:
     setting = _setting(design, rule, hyper, beliefs, randomness)
-    signal, beliefs = _update_input(design, cache, setting, beliefs)
+    signal, beliefs = _update_input(design, setting, beliefs)
     design, noise = signal.design, hyper.noise
     gram = signal.gram(signal.moments, setting.weights) if cache.gram is None else cache.gram
     system, beliefs = _update_system(design, cache, setting, beliefs, gram)
@@ -205,9 +200,7 @@ class _Input(NamedTuple):
         return present * (squares if self.samples is None else squares + self.samples.variance)
 
 
-def _update_input(
-    design: Design, cache: Cache, setting: _Setting, beliefs: Beliefs
-) -> tuple[_Input, Beliefs]:
+def _update_input(design: Design, setting: _Setting, beliefs: Beliefs) -> tuple[_Input, Beliefs]:
     """Its parameters, its coefficients and its free samples in turn, as far as it has them."""
     rule, hyper, randomness, _, scale, precision, weights, _, measured = setting
     given = scale * system_second(beliefs.mean, beliefs.spread, precision)
@@ -221,7 +214,7 @@ def _update_input(
 
     def read(deviation: Array | None) -> tuple[Array, Moments]:
         columns = input_half.with_deviation(design, deviation)
-        moments = cache.moments or design.read(columns, hyper.noise, weights)
+        moments = design.moments or design.read(columns, hyper.noise, weights)
         return columns, moments._replace(centring=beliefs.centring)
 
     def conditional(given: Array) -> Conditional:

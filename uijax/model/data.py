@@ -1,15 +1,14 @@
 """Measured signals."""
 
-from typing import Any, Self
+from typing import Any
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.core import Tracer
 
-from uijax.model.parameters import replace
-from uijax.model.signals import as_records, check_lengths, is_traced
+from uijax.model.signals import as_records, check_lengths
 
 
 class Data(eqx.Module):
@@ -48,18 +47,18 @@ class Data(eqx.Module):
             raise ValueError(f"{names[0]} is None")
         records = {name: as_records(name, signal) for name, signal in given.items()}
         self.lengths, self.size = check_lengths(records), None
-        traced = is_traced(records)
-        arrays = [record for signal in records.values() for record in signal]
-        dtypes = [a.dtype for a in arrays if is_traced(a) and jnp.issubdtype(a.dtype, jnp.floating)]
-        dtype = jnp.result_type(np.float32, *dtypes) if dtypes else float
-        xp: Any = jnp if traced else np
-        joined = {n: xp.concatenate(r).astype(dtype, copy=False) for n, r in records.items()}
+        tracers = [r for signal in records.values() for r in signal if isinstance(r, Tracer)]
+        floats = [r.dtype for r in tracers if jnp.issubdtype(r.dtype, jnp.floating)]
+        dtype = jnp.result_type(np.float32, *floats) if floats else float
+        xp: Any = jnp if tracers else np
+        joined = {n: xp.concatenate(r, dtype=dtype) for n, r in records.items()}
         self.output, self.input, self.measured = (joined.get(name) for name in names)
 
         def has_gaps(name: str, side: str) -> bool:
-            if is_traced(records.get(name)):
-                return missing in (True, side)
-            return any(np.isnan(record).any() for record in records.get(name, []))
+            return any(
+                missing in (True, side) if isinstance(r, Tracer) else np.isnan(r).any()
+                for r in records.get(name, [])
+            )
 
         self.missing_output = has_gaps(names[0], "output")
         self.missing_input = has_gaps(names[1], "input")
@@ -79,13 +78,3 @@ class Data(eqx.Module):
     def valid(self, signal: Array) -> Array:
         """Where a signal is neither missing nor padding."""
         return ~jnp.isnan(signal) & (jnp.arange(len(signal)) < self.count)[:, None]
-
-    def first(self, count: int) -> Self:
-        """The first samples of a single record, in arrays of the same shape."""
-        return replace(self, size=np.int32(count))
-
-    def padded(self, length: int) -> Self:
-        """A single record in longer arrays, so that records of similar length share a program."""
-        extra = length - len(self.output)
-        longer = jax.tree.map(lambda x: np.concatenate([x, np.zeros((extra, x.shape[1]))]), self)
-        return replace(longer, lengths=(length,), size=np.int32(len(self.output)))

@@ -39,7 +39,8 @@ class Input(eqx.Module):
         """Fill in what depends on the record, such as the range of `u`, if not yet done."""
         return self
 
-    def channels(self, u: Array) -> int:
+    @staticmethod
+    def channels(u: Array) -> int:
         return u.shape[1]
 
     def signal(self, u: Array) -> Array | None:
@@ -128,7 +129,8 @@ class Subspace(Expansion):
         self.process, self.kernels = None, (White() if kernel is None else kernel,)
         self.starts = whole_number("starts", starts, 1, 1000)
 
-    def channels(self, u: Array) -> int:
+    @staticmethod
+    def channels(u: Array) -> int:
         return 1
 
     def features(self, u: Array) -> Array:
@@ -142,7 +144,8 @@ class Filtered(Input):
     stage: Any
     is_parametric: ClassVar[bool] = False
 
-    def channels(self, u: Array) -> int:
+    @staticmethod
+    def channels(u: Array) -> int:
         return 1
 
     def priors(self) -> tuple[Kernel, ...]:

@@ -1,6 +1,5 @@
 """Helpers for parts whose leaves are unconstrained parameters."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -40,14 +39,11 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
 
 def replace(part: Part, **changes: Any) -> Part:
     """A copy with some fields changed, bypassing the constructor's conversions and checks."""
+    fields = object.__getattribute__(part, "__dict__")
+    for name in changes.keys() - fields.keys():
+        raise TypeError(f"{type(part).__name__} has no field {name}")
     copy = object.__new__(type(part))
-    for field in dataclasses.fields(part):  # type: ignore[arg-type]
-        name = field.name
-        object.__setattr__(
-            copy, name, changes.pop(name) if name in changes else getattr(part, name)
-        )
-    if changes:
-        raise TypeError(f"{type(part).__name__} has no field {next(iter(changes))}")
+    object.__getattribute__(copy, "__dict__").update(fields, **changes)
     return copy
 
 

@@ -55,6 +55,7 @@ class System(eqx.Module):
             for each input.
         mean: None, an array indexed by lag, or a module like `Rational`, called with the lags
             and the delay, whose leaves are learned. A tuple has one for each input.
+        start_kernel: The kernel whose estimate starts a `Rational` mean; TC if left out.
         knots: If given, the kernel's part is linear between this many lags, spaced ever more
             widely, so that a slow response costs no more than a short one.
     """
@@ -62,6 +63,7 @@ class System(eqx.Module):
     kernel: Kernel | tuple[Kernel, ...] | None
     mean: Any
     delay: Any
+    start_kernel: Kernel | None
     lags: int = eqx.field(static=True)
     knots: int | None = eqx.field(static=True)
 
@@ -73,6 +75,7 @@ class System(eqx.Module):
         mean: Any = None,
         delay: Any = 1,
         knots: int | None = None,
+        start_kernel: Kernel | None = None,
     ) -> None:
         self.lags = whole_number("lags", lags, 1, MOST_LAGS)
         if not isinstance(delay, jnp.ndarray):
@@ -85,6 +88,7 @@ class System(eqx.Module):
             if len(mean) != lags + 1:
                 raise ValueError(f"mean must cover lags 0 to {lags}, but has {len(mean)} entries")
         self.kernel, self.mean, self.delay = kernel, mean, delay
+        self.start_kernel = start_kernel
 
     @property
     def is_parametric(self) -> bool:

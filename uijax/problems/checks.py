@@ -138,10 +138,10 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
 
 def _check_against_values(model: Model, data: Data) -> None:
     system, count = model.system, int(data.count)
-    lengths = data.lengths if data.size is None else (count,)
     skipped = max(int(system.delay), system.lags * (model.initial == "truncate"))
-    seen = np.split(~np.isnan(data.output[:count]).any(axis=1), np.cumsum(lengths)[:-1])
-    usable = sum(int(record[skipped:].sum()) for record in seen)
+    seen, usable = ~np.isnan(data.output[:count]).any(axis=1), 0
+    for length in data.lengths:
+        usable, seen = usable + np.count_nonzero(seen[skipped:length]), seen[length:]
     cause = (
         f'lags={system.lags} with initial="truncate"'
         if skipped > system.delay

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import jax
+import numpy as np
 
 from uijax.inference import estimate as engine
 from uijax.inference.calling import as_key, call, is_tracing, traceable
@@ -39,6 +40,7 @@ METHODS: dict[str, Method] = {
 }
 PAPERS_METHOD = {"free": "em", "joint": "map"}  # for the thesis's estimators of past inputs
 SHORTEST_PADDED = 256
+SIGNALS = ("output", "input", "measured")
 
 
 class ConvergenceWarning(UserWarning):
@@ -117,7 +119,13 @@ def padded(data: Data) -> Data:
     if len(data.lengths) > 1 or data.size is not None:
         return data
     step = 2 ** ((size - 1).bit_length() - (0 if size <= 2**13 else 3))
-    return data.padded(max(SHORTEST_PADDED, -(-size // step) * step))
+    length = max(SHORTEST_PADDED, -(-size // step) * step)
+    longer = {
+        name: np.concatenate([signal, np.zeros((length - size, signal.shape[1]))])
+        for name in SIGNALS
+        if (signal := getattr(data, name)) is not None
+    }
+    return replace(data, **longer, lengths=(length,), size=np.int32(size))
 
 
 def _trimmed(fit: Fit, data: Data) -> Fit:
@@ -129,7 +137,7 @@ def _trimmed(fit: Fit, data: Data) -> Fit:
             return None if part is None else part[: size + extra]
 
         changes |= {name: on_time(getattr(fit, name)) for name in SERIES}
-        signals = {n: on_time(getattr(fit.data, n)) for n in ("output", "input", "measured")}
+        signals = {n: on_time(getattr(fit.data, n)) for n in SIGNALS}
         changes["data"] = replace(fit.data, **signals, size=None, lengths=data.lengths)
         if fit.beliefs is not None:
             lags, beliefs = fit.model.system.lags, fit.beliefs

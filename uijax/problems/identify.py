@@ -1,7 +1,10 @@
 """What every problem does once it has named its input prior."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from uijax.inference.calling import is_tracing
 from uijax.inference.method import Method
@@ -13,7 +16,7 @@ from uijax.model.parameters import replace
 from uijax.model.systems import Rational, System
 from uijax.problems.checks import Names, check_values
 from uijax.problems.general import METHODS, named, reported, run
-from uijax.problems.options import NO_KERNEL, Structure, parse
+from uijax.problems.options import KERNELS, NOISES, Structure, parse
 from uijax.problems.selection.search import (
     COLOURED,
     WORTH_IT,
@@ -28,6 +31,7 @@ from uijax.results.fit import Fit
 from uijax.results.stacking import stack_outputs
 
 ANY_ORDER = object()
+NAMED = (KERNELS["tc"], NOISES["gaussian"])
 CHOICES = ("lags", "delay", "offset", "initial", "noise", "kernel")
 
 
@@ -39,7 +43,7 @@ def read(
         if name and signal is None:
             raise ValueError(f"{name} must be an array of real numbers, not None")
     data = Data(*signals, missing=options.get("missing", False), names=names)
-    if not is_tracing(data):
+    if isinstance(data.output, np.ndarray):
         check_values(data, names, basis)
     return data
 
@@ -48,13 +52,30 @@ def with_input(prior: Input, **others: Any) -> Builder:
     """A function from the chosen options to the model with this input prior."""
 
     def build(s: Structure) -> Model:
-        kernel = None if s.kernel is NO_KERNEL else s.kernel
-        system = System(s.lags, kernel, mean=s.mean, delay=s.delay, knots=s.knots)
+        if s.order is None:
+            system = System(s.lags, s.kernel, mean=s.mean, delay=s.delay, knots=s.knots)
+        else:
+            system = System(
+                s.lags, None, mean=Rational(s.order), delay=s.delay, start_kernel=s.kernel
+            )
         return Model(
             system, prior, s.noise, offset=s.offset, drift=s.drift, initial=s.initial, **others
         )
 
     return build
+
+
+def remembering(build: Builder) -> Builder:
+    """For fits so quick that building the model anew would be a tenth of their time."""
+    remembered = lru_cache(32)(build)
+
+    def recall(structure: Structure) -> Model:
+        plain = all(
+            isinstance(x, int | str | None) or any(x is part for part in NAMED) for x in structure
+        )
+        return (remembered if plain else build)(structure)
+
+    return recall
 
 
 def identify(build: Builder, data: Data, options: Mapping[str, Any], order: Any = None) -> Fit:
@@ -69,21 +90,19 @@ def identify(build: Builder, data: Data, options: Mapping[str, Any], order: Any 
     chosen += ("order",) * (order is ANY_ORDER)
     if order is not None and order is not ANY_ORDER:
         Rational(order)  # checks it before any work is done
-    if is_tracing(data, given, key):
+    if chosen and is_tracing(data, given, key):
         for name in {"lags", "order"}.intersection(chosen):
             raise ValueError(
                 f"{name} is required under jit, vmap and grad, where values cannot decide shapes"
             )
         chosen = ()
     if chosen:
-        fit = _chosen(Search(build, data, given, key, order is not None), order, method)
+        fit = _chosen(Search(build, data, given, key), order, method)
     else:
-        if order is not None:
-            given = given.filled(mean=Rational(order), kernel=NO_KERNEL)
         structure = usual(
             given, None in (given.delay, given.offset, given.initial) and is_blind(build)
         )
-        fit = run(build(structure), data, method, key)
+        fit = run(build(structure._replace(order=order)), data, method, key)
     return labelled(reported(fit), options.get("sample_time"), chosen)
 
 
@@ -116,7 +135,7 @@ def _chosen(search: Search, order: Any, method: Any) -> Fit:
             structure, fit = validated(search, system_is_open and start_is_open)
         else:
             if search.can_be_coloured and not search.blind:
-                search.consider(noise=COLOURED)
+                search.consider(-np.inf, noise=COLOURED)  # the residuals have settled it
             search.choose_delay()
             structure, fit = search.structure, search.fit
     elif system_is_open and type(prior) is Known and structure.lags > search.first_lags:

@@ -18,8 +18,6 @@ NOISES: dict[str, Noise] = {
     "autoregressive": Autoregressive(),
 }
 
-NO_KERNEL = False  # as a `Structure`'s kernel: a purely parametric system
-
 
 class Options(TypedDict, total=False):
     """See the manual's interface page. Those that describe the model are chosen if left out."""
@@ -51,6 +49,7 @@ class Structure(NamedTuple):
     kernel: Any = None
     mean: Any = None
     knots: Any = None
+    order: Any = None  # makes the system a transfer function, which the kernel only starts
 
     def filled(self, **defaults: Any) -> "Structure":
         return self._replace(**{k: v for k, v in defaults.items() if getattr(self, k) is None})

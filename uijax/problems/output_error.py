@@ -9,10 +9,10 @@ from uijax.results.fit import Fit
 
 
 def output_error(u: Any, y: Any, order: int | None = None, **options: Unpack[Options]) -> Fit:
-    """A stable transfer function with `order` poles, by maximum likelihood.
+    """A stable transfer function with `order` poles, as many as the data support if left out.
 
-    The search starts from the balanced reduction of a kernel estimate. With a `kernel`, the
-    transfer function is that prior's mean.
+    The search starts from the balanced reduction of the `kernel`'s estimate, near which a weak
+    prior holds the poles that the data do not need; `method="em"` has no such prior.
     """
     data = read(("y", "u", ""), (y, u, None), options)
     return each_output(

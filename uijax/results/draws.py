@@ -34,7 +34,7 @@ class Draws(eqx.Module):
     chains: int = eqx.field(static=True, default=1)
 
     def by_chain(self) -> dict[str, np.ndarray]:
-        """Arrays shaped (chain, draw, ...), for `arviz.from_dict(posterior=...)`.
+        """Arrays shaped (chain, draw, ...), for `arviz.convert_to_dataset`.
 
         If the draws do not divide among the chains, the last few are left out.
         """

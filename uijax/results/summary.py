@@ -134,7 +134,11 @@ def _system_rows(fit: Fit) -> Rows:
     if model.denominators is not None:
         rows += [("poles", _poles(column)) for column in model.denominators.T]
     if model.offset:
-        rows.append(("offset", _with_bands(fit.offset, np.linalg.norm(fit.offset_factor, axis=-1))))
+        offset = _with_bands(fit.offset, np.linalg.norm(fit.offset_factor, axis=-1))
+        shared = scaled and model.initial != "rest"
+        rows.append(
+            ("offset", offset + " (it trades off against a constant in the input)" * bool(shared))
+        )
     return rows
 
 

@@ -10,9 +10,9 @@ from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Known, Subspace, Unseen
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive
-from uijax.model.systems import MOST_LAGS, Rational
+from uijax.model.systems import MOST_LAGS
 from uijax.problems.general import run
-from uijax.problems.options import KERNELS, NO_KERNEL, NOISES, Structure
+from uijax.problems.options import KERNELS, NOISES, Structure
 from uijax.problems.selection import signs
 from uijax.results.fit import Fit
 
@@ -53,14 +53,10 @@ def evidence(fit: Fit) -> float:
 class Search:
     """Holds the best structure so far, and its fit."""
 
-    def __init__(
-        self, build: Builder, data: Data, given: Structure, key: Any, rational: bool
-    ) -> None:
+    def __init__(self, build: Builder, data: Data, given: Structure, key: Any) -> None:
         self.build, self.data, self.given, self.key = build, data, given, key
         self.blind = is_blind(build)
         start = usual(given, self.blind)
-        if rational:  # a kernel stands in until all else is chosen
-            start = start._replace(kernel=KERNELS["tc"])
         self.is_constant = (
             data.input is not None
             and not self.blind
@@ -97,8 +93,13 @@ class Search:
         if self.blind:
             self.consider(offset=True)
             self.consider(initial="estimate")
+        shortest = self.structure, self.fit
         self._lengthen()
         errors = signs.residuals(self.fit)
+        if self.blind and self.is_coloured and not signs.spikes(errors).any():
+            # The evidence misleads, and with no input nothing can be held out: stay simple.
+            self.structure, self.fit = shortest
+            return
         if self.given.noise is None and not signs.is_exact(self.fit) and signs.has_outliers(errors):
             # Slow swings have heavy tails too, but are a matter of colour.
             swings = self.is_coloured and self.can_be_coloured and not signs.spikes(errors).any()
@@ -106,8 +107,8 @@ class Search:
                 self._lengthen()
         if self.is_coloured and signs.is_slow(signs.residuals(self.fit)):
             before = self.structure, self.fit
-            shorter = {"lags": self.first_lags, "knots": None}
-            if self.consider(drift=signs.DRIFT_TERMS, **shorter) and self.is_coloured:
+            lags = self.structure.lags if self.structure.initial == "truncate" else self.first_lags
+            if self.consider(drift=signs.DRIFT_TERMS, lags=lags, knots=None) and self.is_coloured:
                 self.structure, self.fit = before
         if not self.is_coloured:
             self.choose_delay()
@@ -150,6 +151,9 @@ class Search:
         simple = isinstance(model.input, Known) and model.input.process is None
         slow = model.input.process is not None or model.noise.heavy_tailed
         longest = min(0.75 * max(self.data.lengths), 300 if slow else 3000 if simple else 1000)
+        gain = WORTH_IT
+        if model.initial == "truncate":  # evidences of different outputs cannot be compared
+            gain, longest = -np.inf, min(longest, min(self.data.lengths) / 3)
         echo = (
             0
             if self.blind or self.is_constant
@@ -163,12 +167,15 @@ class Search:
             sparse = lags * inputs > 300 or (lags > 100 and isinstance(model.input, Filtered))
             late = {"delay": int(0.9 * echo)} if echo > now else {}
             wanted = echo > 0.8 * now or signs.is_cut_off(self.fit)
-            if not (wanted and self.consider(lags=lags, knots=KNOTS if sparse else None, **late)):
+            if not (
+                wanted and self.consider(gain, lags=lags, knots=KNOTS if sparse else None, **late)
+            ):
+                return
+            if self.blind and self.is_coloured:
                 return
 
     def rational(self, order: int) -> tuple[Structure, Fit]:
-        kernel = NO_KERNEL if self.given.kernel is None else self.given.kernel
-        structure = self.structure._replace(mean=Rational(order), kernel=kernel)
+        structure = self.structure._replace(order=order)
         return structure, self.fitted(structure)
 
     def best_rational(self, thorough: bool) -> tuple[Structure, Fit]:

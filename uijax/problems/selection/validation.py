@@ -5,6 +5,8 @@ about as good as the best is kept as it is. Otherwise the good ones are averaged
 stretch cannot rank them reliably.
 """
 
+from typing import Any
+
 import numpy as np
 
 from uijax.inference.status import Status
@@ -64,7 +66,7 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
     w = _split(data, joined(reference.input) - reference.past_input)
     centre, given = np.nanmean(y), search.given.delay
     whole, early = (_split(data, x - centre) for x in (y, np.where(held_out, np.nan, y)))
-    members: list[tuple[float, Member | arx.Equation]] = [
+    members: list[tuple[float, Any]] = [
         (errors[winner], member_of(reference, reference.past_input))
     ]
     first = max(signs.onset(reference) - arx.LONGEST_DELAY, 0) if given is None else given
@@ -101,7 +103,7 @@ def _filled(data: Data) -> np.ndarray:
 def _training(data: Data, held_out: np.ndarray) -> Data:
     """In arrays of the whole record's shape, so that its compiled program serves."""
     if len(data.lengths) == 1:
-        return padded(data).first(int(np.sum(~held_out)))
+        return replace(padded(data), size=np.int32(np.sum(~held_out)))
     output = np.where(held_out[:, None], np.nan, data.output)
     return replace(data, output=output, missing_output=True)
 
