@@ -65,6 +65,9 @@ def test_cell(problem, noise, gaps, initial):
     assert score(fit.output[later], clean[later]) > 85
     if len(hit):
         assert np.median(fit.weights[hit]) < 0.1 * np.median(fit.weights)
-    if gaps == "both" and problem not in ("blind", "cascade"):
-        gap = 101 if problem == "errors_in_variables" else 61
-        assert fit.input_std[gap] > 1.2 * fit.input_std[30]
+    if gaps == "both" and problem != "blind":
+        gap, deviation = (
+            101 if problem == "errors_in_variables" else 61,
+            (fit.first_stage or fit).input_std,
+        )
+        assert deviation[gap] > 1.2 * deviation[30]

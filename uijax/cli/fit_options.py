@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--lags", type=int, metavar="N", help="the largest lag")
     add("--delay", type=int, metavar="N", help="the first lag that may be nonzero")
     add("--offset", action=BooleanOptionalAction, help="whether the output has a constant term")
-    add("--drift", type=int, metavar="N", help="the number of slow cosines added to the output")
+    add("--drift", type=int, metavar="N", help="the number of slow terms added to the output")
     add("--initial", metavar="NAME", help="what came before: rest, estimate, truncate, ...")
     add("--noise", metavar="NAME", help="gaussian, laplace, student or autoregressive")
     add("--kernel", metavar="NAME", help="tc, dc, ss, or flat for least squares")

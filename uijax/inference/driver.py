@@ -83,6 +83,8 @@ class _Ascent(NamedTuple):
     proposals: Array  # the latest ones, and how far each was from the point that made it
     residuals: Array
     remembered: Array
+    radius: Array  # how far an extrapolation may leap
+    leapt: Array  # how far the last one did
     quiet: Array  # consecutive steps with a negligible gain
     steps: Array
 
@@ -98,12 +100,13 @@ def ascend(
     patience: int,
     accelerate: bool,
     safeguard: bool = True,
+    wary: bool = False,
 ) -> Outcome[Evaluation]:
     """Follow proposals, extrapolating them by Anderson's method if `accelerate`.
 
     A trial that lowers the objective is dropped, first for the plain proposal and then for
     ever shorter steps toward it. The ascent ends once the promised gain, and the actual gain
-    of `patience` consecutive steps, are below `tolerance`.
+    of `patience` consecutive steps, are below `tolerance`. If `wary`, a long run must do better.
     """
 
     def step(state: _Ascent) -> tuple[_Ascent, Array, Array]:
@@ -115,7 +118,7 @@ def ascend(
         best = choose(accepted, new, state.best)
         negligible = jnp.maximum(tolerance, best.rounding)
         # A run that is already long is slow, so that small gains may still add up to much.
-        slowness = state.steps // BRISK * (patience > 0)
+        slowness = state.steps // BRISK * wary
         small = jnp.maximum(tolerance / (1 + slowness).astype(gain.dtype), best.rounding)
         quiet = jnp.where(jnp.abs(gain) < small, state.quiet + 1, 0)
         shorter = jnp.where(state.remembered > 1, state.share, state.share / 4)
@@ -134,7 +137,10 @@ def ascend(
     empty = placeholder(evaluate, point, carried)
     nothing = empty._replace(objective=empty.objective - jnp.inf, carried=carried)
     memory = jnp.zeros((accelerate * (MEMORY + 1), len(point)), point.dtype)
-    start = _Ascent(nothing, point, jnp.ones((), point.dtype), memory, memory, *[jnp.int32(0)] * 3)
+    one, none = jnp.ones((), point.dtype), jnp.int32(0)
+    start = _Ascent(
+        nothing, point, one, memory, memory, none, LONGEST_LEAP * one, 0 * one, none, none
+    )
     outcome = iterate(step, start, capacity, point.dtype, limit)
     return outcome._replace(state=outcome.state.best)  # type: ignore[arg-type,return-value]
 
@@ -148,5 +154,11 @@ def _extrapolate(state: _Ascent, proposal: Array, keep: Array) -> tuple[_Ascent,
     gram = changes @ changes.T
     weights = solve_normal(gram + 1e-4 * jnp.diag(jnp.diag(gram)), changes @ residuals[0])
     leap = jnp.where(remembered > 1, weights @ jnp.where(known, proposals[1:] - proposal, 0), 0)
-    leap /= jnp.maximum(1, jnp.abs(leap).max() / LONGEST_LEAP)
-    return state._replace(proposals=proposals, residuals=residuals, remembered=remembered), leap
+    # In a curved valley a long leap fails where a shorter one gains much: keep a trust radius.
+    resized = jnp.where(keep, jnp.minimum(3 * state.radius, LONGEST_LEAP), state.leapt / 3)
+    radius = jnp.where(state.leapt > 0, resized, state.radius)
+    # Growing steps make the secant point backward, when there is all the more to gain ahead.
+    leap *= jnp.where((leap @ residuals[0] < 0) & (state.steps > BRISK), -1, 1)
+    leap /= jnp.maximum(1, jnp.abs(leap).max() / radius)
+    memory = {"proposals": proposals, "residuals": residuals, "remembered": remembered}
+    return state._replace(**memory, radius=radius, leapt=jnp.abs(leap).max()), leap

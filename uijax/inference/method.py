@@ -14,7 +14,7 @@ from uijax.inference.driver import Evaluation, Outcome, ascend, choose
 from uijax.inference.start import input_power, output_power
 from uijax.inference.sweep import Sweep, is_exact, precompute, sweep
 from uijax.model.data import Data
-from uijax.model.inputs import Unseen
+from uijax.model.inputs import Subspace, Unseen
 from uijax.model.model import Hyperparameters, Model
 from uijax.model.noise import Autoregressive
 from uijax.model.parameters import flatten, log_of, whole_number
@@ -84,8 +84,8 @@ class Ascent(Method):
         tolerance: Any = self.tolerance
         if newton:  # the error squares at each step, so the last digits cost next to nothing
             tolerance /= 20
-        elif isinstance(design.model.input, Unseen):  # a common filter changes hands very slowly
-            tolerance /= 10
+        elif isinstance(design.model.input, Subspace | Unseen):
+            tolerance /= 10  # a filter that system and input could both hold changes hands slowly
         elif rule.point_input and not rule.modal_weights and design.samples is not None:
             tolerance *= 1 + design.samples.free.sum(dtype=design.dtype)  # each is a parameter
 
@@ -117,6 +117,7 @@ class Ascent(Method):
                 patience=0 if newton else 1 if self.second_order else 3,
                 accelerate=self.accelerate and not newton,
                 safeguard=self.monotone,
+                wary=not (newton or rule.point_input),
             )
 
         def start(index: Array | int) -> tuple[Array, Beliefs]:

@@ -32,9 +32,10 @@ def cascade(
         raise ValueError(f"v must be one signal, but has {data.measured.shape[1]} columns")
     noise = None if input_noise is None else named("input_noise", input_noise, NOISES, Noise)
     two_stage = options.get("method") == "two-stage"
-    if two_stage or data.missing_input:
+    gaps = data.missing_input
+    if two_stage or gaps:
         alone: Any = {**options, "method": None}
-        if data.missing_input and isinstance(options.get("noise"), Autoregressive):
+        if gaps and isinstance(options.get("noise"), Autoregressive):
             alone["noise"] = None
         first = fir(u, v, **alone | ({"noise": noise} if noise else {}))
         if two_stage:
@@ -56,7 +57,10 @@ def cascade(
         same = s.noise if s.noise.heavy_tailed else Gaussian()
         return with_input(Filtered(stage), input_noise=noise or replace(same, fixed=False))(s)
 
-    return identify(build, data, options)
+    fit = identify(build, data, options)
+    if not gaps:
+        return fit
+    return replace(fit, first_stage=replace(fit.first_stage, input_std=first.input_std))
 
 
 def _with_input(data: Data, filled: Any) -> Data:

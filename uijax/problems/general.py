@@ -118,7 +118,7 @@ def padded(data: Data) -> Data:
     size = len(data.output)
     if len(data.lengths) > 1 or data.size is not None:
         return data
-    step = 2 ** ((size - 1).bit_length() - (0 if size <= 2**13 else 3))
+    step = 2 ** ((size - 1).bit_length() - (0 if size <= 2**13 else 6))
     length = max(SHORTEST_PADDED, -(-size // step) * step)
     longer = {
         name: np.concatenate([signal, np.zeros((length - size, signal.shape[1]))])
