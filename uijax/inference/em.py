@@ -24,8 +24,8 @@ class EM(Ascent):
     """Expectation-maximization.
 
     Attributes:
-        optimizer: An optax optimizer for the kernels' M-step; otherwise the scale has its closed
-            form and the shape takes Newton steps.
+        optimizer: An optax optimizer for the M-step of the kernels' shapes, which otherwise
+            take Newton steps. Their scales have a closed form.
         point_input: Whether the input's coefficients or samples are free parameters (Algorithms
             3 and 4) rather than integrated out (Algorithm 5). If left out they are parameters
             when the system has a kernel, unless the input is a Gaussian process or a cascade.

@@ -117,9 +117,9 @@ def _move_scale(
         target = surplus * t - (up * jnp.exp(2 * t) + down * jnp.exp(-2 * t)) / 2
         return target + root * (t - mode) ** 2
 
-    first, second = jax.random.split(key)
-    proposed = mode + jax.random.normal(first, dtype=design.dtype) / jnp.sqrt(2 * root)
-    threshold = jnp.log(jax.random.uniform(second, dtype=design.dtype))
+    # One call for all three: half the sum of two squared normals is minus a log uniform.
+    normals = jax.random.normal(key, (3,), design.dtype)
+    proposed, threshold = mode + normals[0] / jnp.sqrt(2 * root), -normals[1:] @ normals[1:] / 2
     accepted = threshold < log_ratio(proposed) - log_ratio(0 * mode)
     factor = jnp.exp(jnp.where(accepted, proposed, 0))
     state = _rescaled(design, state, factor)

@@ -91,5 +91,5 @@ def best_parameters(
     optimizer = getattr(design.model.input, "optimizer", None)
     if not steps or (optimizer is None and len(parameters) <= FEW_PARAMETERS):
         return damped_newton(error, parameters, steps, signal)
-    optimizer = optimizer or optax.adam(optax.cosine_decay_schedule(0.01, OPTAX_STEPS))
+    optimizer = optimizer or optax.adam(0.01)
     return descend(optimizer, lambda p: error(signal(p)), parameters, OPTAX_STEPS)

@@ -13,7 +13,7 @@ from uijax.model.kernels import Kernel
 from uijax.model.parameters import flatten, replace
 
 NEWTON_STEPS = 20
-OPTAX_STEPS = 30
+OPTAX_STEPS = 80
 
 
 def second_moment(conditional: Conditional, draw: Array | None = None) -> Array:
@@ -86,11 +86,8 @@ def _best(prior: Kernel, positions: Array, second: Array, optimizer: Any) -> Ker
         square, log_determinant = _terms(shape(flat), positions, second)
         return len(second) * jnp.log(square) + log_determinant
 
-    if optimizer is not None:
-        return rebuild(
-            descend(
-                optimizer, lambda x: _deviance(rebuild(x), positions, second), flat, OPTAX_STEPS
-            )
-        )
-    best = shape(damped_newton(profiled, flat, NEWTON_STEPS))
+    if optimizer is None:
+        best = shape(damped_newton(profiled, flat, NEWTON_STEPS))
+    else:
+        best = shape(descend(optimizer, profiled, flat, OPTAX_STEPS))
     return best.scaled(jnp.log(_terms(best, positions, second)[0]))

@@ -62,13 +62,19 @@ def optax_step(
 
 
 def descend(optimizer: Any, cost: Cost, start: Array, steps: int) -> Array:
-    """The best point that an optax optimizer visits."""
+    """The best point that an optax optimizer visits.
 
-    def step(carry: tuple, _: None) -> tuple[tuple, None]:
+    Its updates shrink a thousandfold on the way. At a fixed rate it would hover around the
+    minimum, and EM would stop once it was that close.
+    """
+
+    def step(carry: tuple, share: Array) -> tuple[tuple, None]:
         x, state, best = carry
         value, gradient = jax.value_and_grad(cost)(x)
         best = choose(value < best[1], (x, value), best)
-        return (*optax_step(optimizer, cost, x, state, value, gradient), best), None
+        moved, state = optax_step(optimizer, cost, x, state, value, gradient)
+        return (x + share * (moved - x), state, best), None
 
     first = start, optimizer.init(start), (start, jnp.array(jnp.inf, start.dtype))
-    return lax.scan(step, first, length=steps)[0][2][0]
+    shares = 1e-3 ** jnp.linspace(0, 1, steps, dtype=start.dtype) ** 2
+    return lax.scan(step, first, shares)[0][2][0]

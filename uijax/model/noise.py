@@ -89,7 +89,8 @@ class Laplace(Noise):
         return jnp.sqrt(2 / (self._relative(squares) + jnp.finfo(squares.dtype).eps))
 
     def modal_weights(self, squares: Array) -> Array:
-        relative = self._relative(squares) + jnp.finfo(squares.dtype).eps
+        # The mode fits some samples exactly, and would creep toward infinite weights forever.
+        relative = self._relative(squares) + 1e-3
         return (1 + jnp.sqrt(1 + 8 * relative)) / (2 * relative)
 
     def draw_weights(self, key: Array, squares: Array) -> Array:

@@ -156,10 +156,10 @@ def _sample(
 
     def chain(key: Array) -> Draws:
         def keep_one(state: gibbs.GibbsState, index: Array) -> tuple[gibbs.GibbsState, Draws]:
-            own = jax.random.fold_in(key, index)
+            stop = burn_in + thinning * (index + 1)
             state = lax.fori_loop(
-                0, thinning + burn_in * (index == 0),
-                lambda i, state: sampler.step(jax.random.fold_in(own, i), state)[0], state,
+                jnp.where(index == 0, 0, stop - thinning), stop,
+                lambda i, state: sampler.step(jax.random.fold_in(key, i), state)[0], state,
             )  # fmt: skip
             return state, sampler.draw(state)
 
