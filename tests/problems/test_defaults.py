@@ -131,3 +131,13 @@ def test_an_irrelevant_input_shrinks_away_and_outputs_are_fitted_apart():
     assert score(fit.impulse_response[:, 0, 0], RESPONSE) > 96
     assert np.abs(fit.impulse_response[:, 0, 1]).max() < 0.01
     assert fit.impulse_response[0, 1, 1] == pytest.approx(2, abs=0.02)
+
+
+def test_a_smooth_input_does_not_let_in_a_wild_response():
+    rng = np.random.default_rng(6)
+    u = np.sin(np.outer(np.arange(2 * N), rng.uniform(0.02, 0.3, 12)) + rng.uniform(0, 6, 12)).sum(
+        1
+    )
+    y = np.tanh(filtered(RESPONSE, u) / 8) + 0.002 * rng.standard_normal(2 * N)
+    fit = uijax.fir(u[:N], y[:N])
+    assert score(fit.simulate(u[N:]), y[N:]) > 60

@@ -164,7 +164,10 @@ class Search:
             if not now < lags <= longest or echo > lags:
                 continue
             inputs = self.data.drive.shape[1] if not self.blind else 1
-            sparse = lags * inputs > 300 or (lags > 100 and isinstance(model.input, Filtered))
+            # With as many unknowns as samples a wrong model fits exactly, and passes every test.
+            crowded = lags * (inputs + 1) > 0.75 * len(self.data.output)
+            costly = lags * inputs > 300 or isinstance(model.input, Filtered)
+            sparse = lags > KNOTS and (crowded or costly)
             late = {"delay": int(0.9 * echo)} if echo > now else {}
             wanted = echo > 0.8 * now or signs.is_cut_off(self.fit)
             if not (

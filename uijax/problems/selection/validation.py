@@ -23,6 +23,7 @@ from uijax.results.fit import Fit
 TRAINING_SHARE = 0.7
 AS_GOOD = 1.03  # in held-out error, relative to the best
 LONGER = 300
+WILDEST = 4  # the size of a rival's response, relative to the kernel's
 SHARPNESS = 8  # a rival's weight falls with this power of its held-out error
 LONGEST_AVERAGE = 5000
 
@@ -43,8 +44,7 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
         missed = (output - y)[held_out & np.isfinite(y)]
         return float(np.nan_to_num(np.linalg.norm(missed), nan=np.inf)) + np.finfo(float).tiny
 
-    def trained(structure: Structure) -> float:
-        fit = search.fitted(structure, _training(data, held_out))
+    def score(fit: Fit) -> float:
         if fit.status >= Status.NOT_FINITE:
             return np.inf
         signals = u if fit.curve is None else [fit.nonlinearity(record) for record in u]
@@ -54,10 +54,21 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
 
     if np.sum(held_out & np.isfinite(y)) < 10 or np.sum(~held_out & np.isfinite(y)) < 20:
         return search.structure, search.fit
-    errors = np.array(list(map(trained, rivals)))
+    errors = np.array([score(search.fitted(s, _training(data, held_out))) for s in rivals])
     # Coloured residuals make a white model's bands too narrow, so it must win clearly.
-    winner = int(np.argmin(errors / [AS_GOOD if s.noise is COLOURED else 1 for s in rivals]))
-    search.structure, search.fit = rivals[winner], search.fitted(rivals[winner])
+    handicaps = [AS_GOOD if structure.noise is COLOURED else 1 for structure in rivals]
+    refitted: dict[int, Fit] = {}
+
+    def refit(index: int) -> Fit:
+        """On the whole record, where it may find another optimum: it is only as good as both."""
+        if index not in refitted:
+            refitted[index] = search.fitted(rivals[index])
+            errors[index] = max(errors[index], score(refitted[index]))
+        return refitted[index]
+
+    while (winner := int(np.argmin(errors / handicaps))) not in refitted:
+        refit(winner)
+    search.structure, search.fit = rivals[winner], refitted[winner]
     if not may_average or search.fit.status >= Status.NOT_FINITE:
         search.choose_delay()
         return search.structure, search.fit
@@ -69,22 +80,24 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
     members: list[tuple[float, Any]] = [
         (errors[winner], member_of(reference, reference.past_input))
     ]
+    wildest = WILDEST * np.linalg.norm(reference.impulse_response)
     first = max(signs.onset(reference) - arx.LONGEST_DELAY, 0) if given is None else given
     for poles, taps in arx.orders(first):
         part = arx.least_squares(w, early, poles, taps, first)
         full = part and arx.least_squares(w, whole, poles, taps, first)
-        if part and full:
+        # On a smooth input least squares can cancel huge terms, which any jump then sets loose.
+        if part and full and np.linalg.norm(full.response(white.lags)) < wildest:
             response = part.response(min(max(data.lengths), LONGEST_AVERAGE))
             members.append((error(simulated(Member(response, centre + part.level), w)), full))
-    best = min(score for score, _ in members)
+    best = min(missed for missed, _ in members)
     if errors[winner] <= AS_GOOD * best and rivals[winner] is not short:
         search.choose_delay()
         return search.structure, search.fit
     if reference.curve is None:
         for index in np.flatnonzero(errors < 1.5 * best):
-            if index != winner and (fit := search.fitted(rivals[index])).status < Status.NOT_FINITE:
+            if index != winner and (fit := refit(int(index))).status < Status.NOT_FINITE:
                 members.append((errors[index], member_of(fit, reference.past_input)))
-    weights = np.array([(best / score) ** SHARPNESS for score, _ in members])
+    weights = np.array([(best / missed) ** SHARPNESS for missed, _ in members])
     kept = [(weight, m) for weight, (_, m) in zip(weights, members) if weight > 0.03]
     complete = [
         (weight, m if isinstance(m, Member) else _member(m, centre, w, whole)) for weight, m in kept
