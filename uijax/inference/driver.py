@@ -160,5 +160,5 @@ def _extrapolate(state: _Ascent, proposal: Array, keep: Array) -> tuple[_Ascent,
     # Growing steps make the secant point backward, when there is all the more to gain ahead.
     leap *= jnp.where((leap @ residuals[0] < 0) & (state.steps > BRISK), -1, 1)
     leap /= jnp.maximum(1, jnp.abs(leap).max() / radius)
-    memory = {"proposals": proposals, "residuals": residuals, "remembered": remembered}
-    return state._replace(**memory, radius=radius, leapt=jnp.abs(leap).max()), leap
+    state = state._replace(proposals=proposals, residuals=residuals, remembered=remembered)
+    return state._replace(radius=radius, leapt=jnp.abs(leap).max()), leap

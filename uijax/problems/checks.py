@@ -141,7 +141,7 @@ def _check_against_values(model: Model, data: Data) -> None:
     skipped = max(int(system.delay), system.lags * (model.initial == "truncate"))
     seen, usable = ~np.isnan(data.output[:count]).any(axis=1), 0
     for length in data.lengths:
-        usable, seen = usable + np.count_nonzero(seen[skipped:length]), seen[length:]
+        usable, seen = usable + int(seen[skipped:length].sum()), seen[length:]
     cause = (
         f'lags={system.lags} with initial="truncate"'
         if skipped > system.delay

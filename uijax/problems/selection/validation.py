@@ -75,7 +75,7 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
 
     reference = search.fit
     w = _split(data, joined(reference.input) - reference.past_input)
-    centre, given = np.nanmean(y), search.given.delay
+    centre, given = float(np.nanmean(y)), search.given.delay
     whole, early = (_split(data, x - centre) for x in (y, np.where(held_out, np.nan, y)))
     members: list[tuple[float, Any]] = [
         (errors[winner], member_of(reference, reference.past_input))
