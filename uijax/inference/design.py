@@ -127,7 +127,8 @@ class Design(eqx.Module):
         # Outputs with too short a past to be whitened count together as one sample of the
         # stationary noise. Left out, they would let the noise pass for any transient.
         order = len(noise.denominator)
-        count = min(len(signals), order + self.first_row) if self.span else len(signals)
+        one_start = len(self.data.lengths) == 1 and not self.data.missing_output
+        count = min(len(signals), order + self.first_row) if one_start else len(signals)
         share = noise.innovation_share / order
         early = columns[: count + self.width - 1], self.owner, self.signals[:count]
         whitened = read(filtered, self.owner, signals, *rows, self.has_ridge)

@@ -75,7 +75,8 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
             jnp.asarray(p, dtype) for p in model.input.positions(features.shape[-1])
         )
     columns, level = (jnp.concatenate(part, axis=-1) for part in zip(*parts))
-    if fixed < len(owners) and not lagged_is_cheaper(model.system.lags + 1, len(owners)):
+    read_once = not _is_read_in_each_sweep(model)
+    if fixed < len(owners) and not (read_once and lagged_is_cheaper(timeline.lags + 1, len(owners))):
         span = None
 
     shift = jnp.zeros(inputs, dtype) if stage is None else stage.output_level
@@ -108,11 +109,14 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
 
 
 def with_moments(design: Design) -> Design:
-    model = design.model
-    reweighted = model.noise.heavy_tailed or isinstance(model.noise, Autoregressive)
-    if reweighted or design.samples is not None or isinstance(model.input, Parametric):
+    if _is_read_in_each_sweep(design.model):
         return design
-    return replace(design, moments=design.read(design.columns, model.noise))
+    return replace(design, moments=design.read(design.columns, design.model.noise))
+
+
+def _is_read_in_each_sweep(model: Model) -> bool:
+    reweighted = model.noise.heavy_tailed or isinstance(model.noise, Autoregressive)
+    return reweighted or model.input.process is not None or isinstance(model.input, Parametric)
 
 
 def stage_data(data: Data) -> Data:

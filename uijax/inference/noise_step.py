@@ -30,7 +30,7 @@ def propose(
     if log_noise_factor is not None:
         noise = replace(noise, log_variance=hyper.noise.log_variance + log_noise_factor)
     if isinstance(noise, Autoregressive):
-        noise = replace(noise, denominator=noise.denominator + _colour_step(design, found))
+        noise = replace(noise, denominator=noise.denominator + _colour_step(design, hyper.noise, found))
     if hyper.process is not None and found.samples is not None:
         hyper = hyper._replace(process=best_process(design, hyper.process, found.samples))
     if hyper.mixing is not None:
@@ -70,7 +70,7 @@ def _best_noises(
     return noise, input_noise
 
 
-def _colour_step(design: Design, found: Sweep) -> Array:
+def _colour_step(design: Design, noise: Any, found: Sweep) -> Array:
     """The exact slope, with the curvature of the mean residual."""
     assert found.noise_slope is not None
     order, mean = len(found.noise_slope), found.beliefs.mean[:, 0]
@@ -80,4 +80,7 @@ def _colour_step(design: Design, found: Sweep) -> Array:
     gram = correlate(residual[:, None], design.present[:, None] * lagged)[:, 1:, 0]
     # What the posterior's spread adds to the error, it adds to the curvature too.
     white = found.system.determined.sum() * found.error[0, 0] / design.present.sum()
-    return -solve_normal(gram + white * jnp.eye(order, dtype=gram.dtype), found.noise_slope / 2)
+    # Near the unit circle the stationary start is a barrier, steeper than all the rest.
+    barrier = jax.grad(lambda noise: jnp.log(noise.innovation_share))(noise).denominator
+    gram += white * jnp.eye(order, dtype=gram.dtype) + noise.variance * jnp.outer(barrier, barrier)
+    return -solve_normal(gram, found.noise_slope / 2)

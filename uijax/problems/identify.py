@@ -115,29 +115,27 @@ def _chosen(search: Search, order: Any, method: Any) -> Fit:
         return fit
     prior = fit.model.input
     simulable = type(prior) is Known or fit.curve is not None
+    can_hold_out = simulable and fit.model.outputs == 1 and not search.is_constant
     system_is_open = method is None and all(
         x is None for x in (given.kernel, given.mean, given.lags)
+    )
+    all_is_open = system_is_open and all(
+        x is None for x in (given.noise, given.offset, given.initial, given.drift)
     )
     if order is not None:
         structure, fit = (
             search.best_rational(thorough=True) if order is ANY_ORDER else search.rational(order)
         )
     elif search.is_coloured:
-        if (
-            simulable
-            and fit.model.outputs == 1
-            and not search.is_constant
-            and (given.noise is None or given.lags is None)
-        ):
-            start_is_open = all(
-                x is None for x in (given.noise, given.offset, given.initial, given.drift)
-            )
-            structure, fit = validated(search, system_is_open and start_is_open)
+        if can_hold_out and (given.noise is None or given.lags is None):
+            structure, fit = validated(search, all_is_open)
         else:
             if search.can_be_coloured and not search.blind:
                 search.consider(-np.inf, noise=COLOURED)  # the residuals have settled it
             search.choose_delay()
             structure, fit = search.structure, search.fit
+    elif can_hold_out and all_is_open and search.is_doubtful:
+        structure, fit = validated(search, True)
     elif system_is_open and type(prior) is Known and structure.lags > search.first_lags:
         # Slow and resonant responses are the ones that a kernel describes wastefully.
         rival = search.best_rational(thorough=False)

@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
 
 from uijax.model.noise import Autoregressive
 from uijax.model.parameters import replace
-from uijax.model.systems import System
+from uijax.model.systems import MOST_LAGS, System
 from uijax.problems.selection import signs
+from uijax.problems.selection.arx import Equation
 from uijax.results.channels import by_channel, joined, padded_to
 from uijax.results.fit import Fit
 from uijax.results.normalization import squeezed
@@ -26,18 +28,47 @@ def member_of(fit: Fit, usual_input: np.ndarray) -> Member:
     return Member(response, fit.offset + usual_input @ response.sum(0), joined(fit.transient)[:, 0])
 
 
-def simulated(member: Member, records: list[np.ndarray]) -> np.ndarray:
-    from scipy.signal import oaconvolve
+def from_equation(
+    equation: Equation, centre: float, w: list[np.ndarray], y: list[np.ndarray]
+) -> Member:
+    """With the lags that it needs to die out, and each record's transient by least squares."""
+    settling = np.log(1e-4) / np.log(max(equation.radius, 1e-3)) + len(equation.numerator)
+    member = Member(equation.response(int(min(settling, MOST_LAGS))), equation.level)
+    transients = []
+    for signal, output in zip(w, y):
+        modes = equation.modes(min(len(output), len(member.response)))
+        missed = output[: len(modes)] - simulated(member, [signal[: len(modes)]])
+        seen = np.isfinite(missed)
+        transient = modes @ np.linalg.lstsq(modes[seen], missed[seen])[0]
+        transients.append(padded_to(transient, len(output)))
+    return member._replace(level=centre + member.level, transient=np.concatenate(transients))
 
-    outputs = [oaconvolve(w, member.response, axes=0)[: len(w)].sum(1) for w in records]
-    return np.concatenate(outputs) + member.level
+
+def simulated(member: Member, records: list[np.ndarray]) -> np.ndarray:
+    def output(w: np.ndarray) -> np.ndarray:
+        response = member.response[: len(w)]
+        size = next_fast_len(len(w) + len(response), real=True)
+        return irfft((rfft(w.T, size) * rfft(response.T, size)).sum(0), size)[: len(w)]
+
+    return np.concatenate([output(w) for w in records]) + member.level
+
+
+def _consensus(merits: np.ndarray, members: list[Member]) -> np.ndarray:
+    """Huber's weights. A response far from the others errs where the record could not show it."""
+    responses, weights = np.stack([m.response.ravel() for m in members]), merits / merits.sum()
+    for _ in range(10):
+        distances = np.linalg.norm(responses - weights @ responses, axis=1)
+        usual = weights @ distances + np.finfo(float).tiny
+        weights = merits * (usual / np.maximum(distances, usual))
+        weights /= weights.sum()
+    return weights
 
 
 def averaged(reference: Fit, members: list[tuple[float, Member]], records: list[np.ndarray]) -> Fit:
     """Its covariance is the `reference` kernel fit's plus the members' scatter."""
-    weights = np.array([weight for weight, _ in members]) / sum(weight for weight, _ in members)
     width = max(len(reference.impulse_response), *(len(member.response) for _, member in members))
     padded = [member._replace(response=padded_to(member.response, width)) for _, member in members]
+    weights = _consensus(np.array([weight for weight, _ in members]), padded)
     response, level = (np.tensordot(weights, part, 1) for part in list(zip(*padded))[:2])
     transient = sum(weight * member.transient for weight, member in zip(weights, padded))
     past, roots = reference.past_input, np.sqrt(weights)

@@ -18,7 +18,9 @@ from uijax.results.fit import Fit
 
 # Few lengths, so that few programs are compiled. The kernel's decay does the rest.
 LENGTHS = (20, 50, 100, 300, 1000, 3000)
+LONGEST_WEIGHTED = 300  # where every sweep reads the record
 KNOTS = 100
+SLOW = 0.2  # of its peak: a response that ends this high is alive at three times the lag
 WORTH_IT = 3.0  # the log evidence that a more complex model must gain
 HIGHEST_ORDER = 12
 COLOURED = Autoregressive(signs.NOISE_ORDER)
@@ -102,8 +104,9 @@ class Search:
             return
         if self.given.noise is None and not signs.is_exact(self.fit) and signs.has_outliers(errors):
             # Slow swings have heavy tails too, but are a matter of colour.
-            swings = self.is_coloured and self.can_be_coloured and not signs.spikes(errors).any()
-            if not swings and self.consider(noise=NOISES["student"]):
+            swings = self.is_coloured and self.can_be_coloured and not signs.are_spiky(errors)
+            lags = min(self.structure.lags, LONGEST_WEIGHTED)
+            if not swings and self.consider(noise=NOISES["student"], lags=lags):
                 self._lengthen()
         if self.is_coloured and signs.is_slow(signs.residuals(self.fit)):
             before = self.structure, self.fit
@@ -116,6 +119,17 @@ class Search:
     @property
     def is_coloured(self) -> bool:
         return not signs.is_exact(self.fit) and signs.is_coloured(signs.residuals(self.fit))
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the residuals may be white only because the model has too much freedom."""
+        lags, inputs = self.structure.knots or self.structure.lags, self.data.drive.shape[1]
+        too_free = self._is_crowded(lags, inputs) or signs.remaining(self.fit) > SLOW
+        return too_free and not (signs.is_exact(self.fit) or self.structure.drift)
+
+    def _is_crowded(self, lags: int, inputs: int) -> bool:
+        """With as many unknowns as samples a wrong model fits exactly, and passes every test."""
+        return lags * (inputs + 1) > 0.75 * len(self.data.output)
 
     @property
     def can_be_coloured(self) -> bool:
@@ -150,24 +164,26 @@ class Search:
         model = self.fit.model
         simple = isinstance(model.input, Known) and model.input.process is None
         slow = model.input.process is not None or model.noise.heavy_tailed
-        longest = min(0.75 * max(self.data.lengths), 300 if slow else 3000 if simple else 1000)
+        longest = LONGEST_WEIGHTED if slow else 3000 if simple else 1000
+        longest = min(longest, int(0.75 * max(self.data.lengths)))
         gain = WORTH_IT
         if model.initial == "truncate":  # evidences of different outputs cannot be compared
-            gain, longest = -np.inf, min(longest, min(self.data.lengths) / 3)
+            gain, longest = -np.inf, min(longest, min(self.data.lengths) // 3)
         echo = (
             0
             if self.blind or self.is_constant
-            else signs.latest_echo(self.fit, max(int(longest), 1))
+            else signs.latest_echo(self.fit, max(longest, 1))
         )
-        for lags in LENGTHS:
+        lengths = [lags for lags in LENGTHS if echo <= lags <= longest]
+        for lags in lengths:
             now = self.structure.lags
-            if not now < lags <= longest or echo > lags:
+            smooth = echo <= now and signs.is_smooth(self.fit)
+            too_short = smooth and lags == 3 * now and signs.remaining(self.fit) > SLOW
+            if lags <= now or (too_short and lags < lengths[-1]):
                 continue
             inputs = self.data.drive.shape[1] if not self.blind else 1
-            # With as many unknowns as samples a wrong model fits exactly, and passes every test.
-            crowded = lags * (inputs + 1) > 0.75 * len(self.data.output)
             costly = lags * inputs > 300 or isinstance(model.input, Filtered)
-            sparse = lags > KNOTS and (crowded or costly)
+            sparse = lags > KNOTS and (smooth or costly or self._is_crowded(lags, inputs))
             late = {"delay": int(0.9 * echo)} if echo > now else {}
             wanted = echo > 0.8 * now or signs.is_cut_off(self.fit)
             if not (

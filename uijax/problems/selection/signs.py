@@ -66,6 +66,11 @@ def spikes(errors: np.ndarray) -> np.ndarray:
     return np.abs(errors - neighbours) > 6 * np.nanquantile(np.abs(errors), 0.75)
 
 
+def are_spiky(errors: np.ndarray) -> bool:
+    """Whether lone samples hold a fair part of the variance."""
+    return bool(np.sum(errors[spikes(errors)] ** 2) > 0.1 * np.nansum(errors**2))
+
+
 def has_outliers(errors: np.ndarray) -> bool:
     """Whether the residuals are far likelier under Student's t than under a Gaussian."""
     errors = errors[np.isfinite(errors)]
@@ -98,6 +103,18 @@ def is_cut_off(fit: Fit) -> bool:
     tail, doubt = (np.linalg.norm(x[-len(x) // 5 :], axis=0) for x in (size, deviation))
     alive = np.any(tail > 0.6 * doubt + EXACT * size.max(0) / 10)
     return bool(alive or (fit.first_stage and is_cut_off(fit.first_stage)))
+
+
+def is_smooth(fit: Fit) -> bool:
+    """Whether the later half of the response hardly oscillates, so that knots can follow it."""
+    response = fit.impulse_response
+    return bool(np.max(np.sum(np.diff(response[len(response) // 2 :] > 0, axis=0), axis=0)) <= 3)
+
+
+def remaining(fit: Fit) -> float:
+    """The size of the response at its last lags, relative to its peak."""
+    size = _response(fit)[0]
+    return float(np.max(size[-len(size) // 5 :].mean(0)) / max(size.max(), np.finfo(float).tiny))
 
 
 def latest_echo(fit: Fit, most: int) -> int:
