@@ -5,15 +5,18 @@ input from the Gauss-Newton Hessian of both leaves what the data really say of t
 regression, in which its kernel is learned again, for the bands alone.
 """
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from uijax.algebra.convolution import convolve, over_rows, windows
-from uijax.algebra.gaussian import Conditional, Regression, cholesky, condition
+from uijax.algebra.gaussian import Conditional, Regression, cholesky, condition, split
 from uijax.algebra.moments import band_gram
 from uijax.algebra.rational import all_zero
 from uijax.inference.beliefs import output_precision
@@ -51,16 +54,13 @@ def joint(design: Design, found: Sweep, learned: bool) -> Joint:
         coordinates = factor_of(hyper.system, positions, found.system)
         return Joint(to_coefficients(design, coordinates), None, None, None)
     size = len(found.system.mean)
-    gram, coupling = _gauss_newton(
+    gram, across, coupling = _gauss_newton(
         design, found, to_coefficients(design, jnp.eye(size, dtype=design.dtype))
     )
     shared = jnp.zeros_like(gram)
     if found.input is not None:
-        owned = (
-            design.columns[:, None, design.fixed :] * design.owner[: design.inputs, design.fixed :]
-        )
         factor = found.input.root @ found.input.factor
-        across = factor.T @ jnp.tensordot(owned, coupling, [(0, 1), (0, 1)])
+        across = factor.T @ across
         shared += across.T @ across
     if found.samples is not None and design.samples is not None:
         span, free = free_span(design), coupling * design.samples.free[..., None]
@@ -106,26 +106,45 @@ def _remainder(gram: Array, shared: Array) -> Array:
     return gram - kept[lax.while_loop(fails, lambda index: index + 1, jnp.int32(0))] * shared
 
 
-def _gauss_newton(design: Design, found: Sweep, directions: Array) -> tuple[Array, Array]:
-    """The Hessian in these directions of the system, and the mixed one, (time, inputs, rank)."""
+def _gauss_newton(design: Design, found: Sweep, directions: Array) -> tuple[Array, Any, Any]:
+    """The Hessian in these directions of the system; and the mixed ones with the features,
+    (features, rank), and with the input's samples, (time, inputs, rank)."""
     model, mean = design.model, found.beliefs.mean
     channels = design.combine(with_deviation(design, found.beliefs.deviation), found.coefficients)
     weights = design.present if found.weights is None else found.weights
     whitener = cholesky(output_precision(model.mixing, mean) / model.noise.variance)
 
-    def whitened(channels: Array, mean: Array) -> Array:
-        output = design.predict(channels, mean)
+    def whitened(outputs: Array) -> Array:
         if isinstance(model.noise, Autoregressive):
-            output = all_zero(model.noise.denominator, output)
-        return output @ whitener
+            outputs = all_zero(model.noise.denominator, outputs)
+        return jnp.einsum("to...,op->tp...", outputs, whitener)
 
-    pull_back = jax.vjp(lambda x: whitened(x, mean), channels)[1]
-    outputs = _by_direction(
-        lambda direction: whitened(channels, direction), directions, len(channels)
-    )
+    extras = design.signals[:, : -design.outputs]
+    outputs = whitened(over_rows(partial(_moved, design, directions), channels, extras, total=False))
     weighted = weights[:, None, None] * outputs
-    coupling = _by_direction(lambda x: pull_back(x)[0][:, : design.inputs], weighted, len(channels))
-    return jnp.tensordot(weighted, outputs, [(0, 1), (0, 1)]), coupling
+    across = coupling = None
+    if found.input is not None:
+        across = jnp.tensordot(whitened(_feature_outputs(design, mean)), weighted, [(0, 1), (0, 1)])
+    if found.samples is not None:
+        pull = jax.vjp(lambda x: whitened(design.predict(x, mean)), channels)[1]
+        coupling = _by_direction(lambda x: pull(x)[0][:, : design.inputs], weighted, len(channels))
+    return jnp.tensordot(weighted, outputs, [(0, 1), (0, 1)]), across, coupling
+
+
+def _moved(design: Design, factor: Array, channels: Array, extras: Array) -> Array:
+    """(rows, outputs, rank): how some rows of the output move with the system's coefficients."""
+    lagged = design.channels * design.width
+    regressors = windows(channels, design.width).reshape(len(extras), lagged)
+    total = regressors @ design.responses(factor)[::-1].reshape(lagged, -1)
+    total += extras @ factor[lagged:].reshape(extras.shape[1], total.shape[1])
+    return total.reshape(len(extras), *factor.shape[1:])
+
+
+def _feature_outputs(design: Design, mean: Array) -> Array:
+    """(rows, outputs, features): the system's response to each feature."""
+    responses = design.responses(mean)[:, np.array(design.owners[design.fixed :])]
+    features = design.columns[:, design.fixed :]
+    return jax.vmap(lambda x, g: convolve(x[:, None], g[:, None]), 1, -1)(features, responses)
 
 
 def _by_direction(function: Callable[[Array], Array], factor: Array, length: int) -> Array:
@@ -135,11 +154,11 @@ def _by_direction(function: Callable[[Array], Array], factor: Array, length: int
     return jnp.moveaxis(lax.map(function, jnp.moveaxis(factor, -1, 0)), 0, -1)
 
 
-def input_factor(design: Design, covariance: Joint, raw: bool) -> Array | None:
-    """(time, inputs, rank); of the centred input unless `raw`."""
+def input_factor(design: Design, covariance: Joint) -> Array | None:
+    """(time, inputs, rank)."""
     factor = covariance.deviation
     if covariance.coefficients is not None:
-        columns = design.columns + raw * design.level
+        columns = design.columns + design.level
         own = design.combine(columns, covariance.coefficients)[:, : design.inputs]
         factor = own if factor is None else own + factor
     return factor
@@ -147,21 +166,23 @@ def input_factor(design: Design, covariance: Joint, raw: bool) -> Array | None:
 
 def output_variance(design: Design, covariance: Joint, channels: Array, mean: Array) -> Array:
     """(rows, outputs), of the noise-free output."""
-    lagged = design.channels * design.width
-    extras, rank = design.size - lagged, covariance.system.shape[-1]
     responses = design.responses(mean)[:, : design.inputs]
-    rows, moved = design.signals[:, :extras], input_factor(design, covariance, raw=False)
-    if moved is not None:
-        through = _by_direction(lambda x: convolve(x, responses), moved, len(moved))
-        rows = jnp.hstack([rows, through.reshape(len(rows), -1)])
-    factor = design.responses(covariance.system)[::-1].reshape(lagged, -1)
+    parts = [design.signals[:, : -design.outputs]]
+    if covariance.coefficients is not None:
+        parts.append(_feature_outputs(design, mean))
+    if covariance.deviation is not None:
+        parts.append(
+            _by_direction(lambda x: convolve(x, responses), covariance.deviation, len(channels))
+        )
 
     def variance(channels: Array, rows: Array) -> Array:
-        total = windows(channels, design.width).reshape(len(rows), -1) @ factor
-        total += rows[:, :extras] @ covariance.system[lagged:].reshape(extras, factor.shape[1])
-        total += 0 if moved is None else rows[:, extras:]
-        return jnp.sum(total.reshape(len(rows), -1, rank) ** 2, axis=-1)
+        pieces = split(rows, [math.prod(part.shape[1:]) for part in parts], axis=1)
+        extras, *others = (x.reshape(len(rows), *p.shape[1:]) for x, p in zip(pieces, parts))
+        if covariance.coefficients is not None:
+            others[0] = others[0] @ covariance.coefficients[design.fixed :]
+        return jnp.sum(sum(others, _moved(design, covariance.system, channels, extras)) ** 2, -1)
 
+    rows = jnp.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
     total = over_rows(variance, channels, rows, total=False)
     bands = covariance.samples and covariance.samples.bands
     if bands is None:

@@ -4,6 +4,7 @@ Given concrete arrays, a function is compiled, runs in float64 whatever `jax_ena
 and returns NumPy arrays. Given tracers, it joins the caller's trace in the caller's precision.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -18,24 +19,30 @@ from threadpoolctl import ThreadpoolController
 from uijax.model.signals import is_traced
 
 Result = TypeVar("Result")
+DYNAMIC = (np.ndarray, np.generic, float, jax.Array)
 SMALL = 2**12  # elements
-_identity = jax.jit(lambda x: x)
+CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_use_fusion_emitters": False,  # the older code generator compiles twice as fast
+    "xla_backend_optimization_level": 1,  # a third faster again, and the programs are as quick
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,  # operations are too small to share
+}
+_nothing = jax.jit(lambda: False)
 
 
 def is_tracing(*values: Any) -> bool:
     """Whether values cannot be read: they are tracers, or their results would be."""
-    return is_traced(values) or is_traced(_identity(False))
+    return is_traced(values) or isinstance(_nothing(), jax.core.Tracer)
 
 
 @cache
 def compiler_options() -> dict[str, Any]:
-    """Where XLA has them: its older CPU code generator, which compiles these programs twice as
-    fast, and a schedule in plain order, since their operations are too small to share out."""
+    """Those of `CPU_OPTIONS` that this XLA has, and that the user has not set."""
     options = {}
-    for name in ("xla_cpu_use_fusion_emitters", "xla_cpu_enable_concurrency_optimized_scheduler"):
-        with suppress(jax.errors.JaxRuntimeError):
-            _identity.lower(False).compile({name: False})
-            options[name] = False
+    for name, value in CPU_OPTIONS.items():
+        if jax.default_backend() == "cpu" and name not in os.environ.get("XLA_FLAGS", ""):
+            with suppress(jax.errors.JaxRuntimeError):
+                _nothing.lower().compile({name: value})
+                options[name] = value
     return options
 
 
@@ -53,7 +60,7 @@ def eager_settings() -> Iterator[None]:
 
 
 def _is_dynamic(leaf: Any) -> bool:
-    return isinstance(leaf, np.ndarray | np.generic | float | jax.Array)
+    return isinstance(leaf, DYNAMIC)
 
 
 def split_static(tree: Any) -> tuple[list, Any]:
@@ -85,13 +92,14 @@ def _run(function: Callable, account: Any, dynamic: list) -> tuple[list, Static]
 def _run_packed(function: Callable, account: Any, dynamic: list) -> tuple[Array, list, Static]:
     """Small results leave in one buffer, since fetching each costs more than computing it."""
     arrays, rest = _run(function, account, dynamic)
-    arrays = list(map(jnp.asarray, arrays))
-    shapes = [a.shape if a.dtype == np.float64 and a.size <= SMALL else None for a in arrays]
-    small = [jnp.zeros(0), *(a.ravel() for a, shape in zip(arrays, shapes) if shape is not None)]
-    ends = np.cumsum([len(a) for a in small]).tolist()
-    spans = map(slice, ends, ends[1:])
-    places = [None if shape is None else (next(spans), shape) for shape in shapes]
-    large = [array for array, shape in zip(arrays, shapes) if shape is None]
+    small, large, places, end = [jnp.zeros(0)], [], [], 0
+    for array in map(jnp.asarray, arrays):
+        if array.size <= SMALL and array.dtype in (np.float64, np.int32):
+            small.append(array.ravel().astype(float))
+            places.append((slice(end, end := end + array.size), array.shape, array.dtype))
+        else:
+            large.append(array)
+            places.append(())
     return jnp.concatenate(small), large, Static((places, rest.value))
 
 
@@ -105,15 +113,24 @@ def _outermost() -> Callable:
 
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
     """Run a module-level function; it compiles once for each structure of its arguments."""
+    if not is_tracing(arguments):
+        return call_eagerly(function, *arguments)
     dynamic, account = split_static(arguments)
-    if is_tracing(dynamic):
-        arrays, rest = _nested(function, account, dynamic)
-        return join_static(arrays, rest.value)
+    arrays, rest = _nested(function, account, dynamic)
+    return join_static(arrays, rest.value)
+
+
+def call_eagerly(function: Callable[..., Result], *arguments: Any) -> Result:
+    """`call`, where it is known that nothing is being traced."""
+    dynamic, account = split_static(arguments)
     with eager_settings():
         packed, large, rest = _outermost()(function, account, dynamic)
         packed, large, (places, held) = np.asarray(packed), map(np.asarray, large), rest.value
-        arrays = [(packed[p[0]].reshape(p[1]) if p else next(large))[()] for p in places]
-    return join_static(arrays, held)
+
+    def unpacked(span: slice, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        return packed[span].reshape(shape).astype(dtype, copy=False)
+
+    return join_static([(unpacked(*p) if p else next(large))[()] for p in places], held)
 
 
 def traceable(key: Any) -> Any:

@@ -54,7 +54,7 @@ def _column(name: str, signal: np.ndarray, index: Any) -> str:
     return name if signal.shape[1] == 1 else f"column {index} of {name}"
 
 
-def check_model(model: Model, data: Data, concrete: bool) -> None:
+def check_parts(model: Model, data: Data) -> None:
     """That the parts go together and suit the data."""
     prior, system = model.input, model.system
     if isinstance(prior, Unseen):
@@ -71,7 +71,7 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
         _require(
             data.input is not None, f"a {type(prior).__name__} input needs Data(output, input)"
         )
-    inputs, (samples, outputs) = prior.channels(data.drive), data.output.shape
+    inputs, outputs = prior.channels(data.drive), data.output.shape[1]
     if data.measured is not None:
         _require(
             data.measured.shape[1] == inputs,
@@ -98,11 +98,7 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
             isinstance(prior, Known),
             f'initial="{model.initial}" estimates past samples of a recorded input; use "estimate"',
         )
-    free = (
-        isinstance(prior, Stationary | Unseen)
-        or data.missing_input
-        or model.initial in ("free", "joint")
-    )
+    free = _has_free_samples(model, data)
     if isinstance(model.noise, Autoregressive):
         _require(not free, "autoregressive noise does not combine with noisy or missing inputs")
     _require(
@@ -118,10 +114,6 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
             "outputs that share an unknown input take a kernel system only",
         )
     _require(not (model.drift and len(data.lengths) > 1), "drift needs a single record")
-    _require(
-        not free or samples * system.lags <= MOST_BAND,
-        f"with noisy or missing inputs, samples times lags is limited to {MOST_BAND:.0e}",
-    )
     transients = len(data.lengths) * (model.initial == "estimate")
     unknowns = inputs * len(knot_positions(system.lags, system.knots))
     unknowns = outputs * (
@@ -132,11 +124,22 @@ def check_model(model: Model, data: Data, concrete: bool) -> None:
         f"lags={system.lags} with {inputs} input(s), {outputs} output(s) and {len(data.lengths)} "
         f"record(s) is past the limit of {MOST_UNKNOWNS} unknowns and {MOST_LAGGED} lags in all",
     )
-    if concrete:
-        _check_against_values(model, data)
 
 
-def _check_against_values(model: Model, data: Data) -> None:
+def check_size(model: Model, data: Data) -> None:
+    if len(data.output) * model.system.lags > MOST_BAND and _has_free_samples(model, data):
+        raise ValueError(
+            f"with noisy or missing inputs, samples times lags is limited to {MOST_BAND:.0e}"
+        )
+
+
+def _has_free_samples(model: Model, data: Data) -> bool:
+    unknown = isinstance(model.input, Stationary | Unseen)
+    return unknown or data.missing_input or model.initial in ("free", "joint")
+
+
+def check_against_values(model: Model, data: Data) -> None:
+    """That concrete data hold enough for the model."""
     system, count = model.system, int(data.count)
     skipped = max(int(system.delay), system.lags * (model.initial == "truncate"))
     seen, usable = ~np.isnan(data.output[:count]).any(axis=1), 0
@@ -165,7 +168,7 @@ def _check_against_values(model: Model, data: Data) -> None:
             f"the record is too short for least squares: lags={system.lags} gives "
             f"{terms} unknowns for {usable} outputs",
         )
-    if isinstance(model.input, Ranged):
+    if isinstance(model.input, Ranged) and data.input is not None:
         constant = np.fmin.reduce(data.input[:count]) == np.fmax.reduce(data.input[:count])
         _require(
             not constant.any(), "the input u is constant, so it shows nothing of a nonlinearity"

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from uijax.inference import estimate as engine
-from uijax.inference.calling import as_key, call, is_tracing, traceable
+from uijax.inference.calling import as_key, call, call_eagerly, is_tracing, traceable
 from uijax.inference.em import EM
 from uijax.inference.empirical_gibbs import Gibbs
 from uijax.inference.gradient import Gradient
@@ -21,7 +21,7 @@ from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Subspace
 from uijax.model.model import Model
 from uijax.model.parameters import replace
-from uijax.problems.checks import check_model, check_values
+from uijax.problems.checks import check_against_values, check_parts, check_size, check_values
 from uijax.results.assemble import assemble
 from uijax.results.fit import SERIES, Fit
 
@@ -77,7 +77,8 @@ def log_evidence(model: Model, data: Data) -> Any:
     variational lower bound.
     """
     _check_types(model, data)
-    check_model(model, data, concrete=False)
+    check_size(model, data)
+    check_parts(model, data)
     return call(engine.log_evidence, model, data)
 
 
@@ -88,6 +89,7 @@ def _check_types(model: Any, data: Any) -> None:
 
 
 def _fit(model: Model, data: Data, method: Method, key: Any) -> Fit:
+    check_parts(model, data)  # here it runs once for each program
     return assemble(engine.estimate(model, data, method, as_key(key)), method.calibrates)
 
 
@@ -97,11 +99,12 @@ def run(model: Model, data: Data, method: str | Method | None, key: Any) -> Fit:
         "method", _default_method(model, data) if method is None else method, METHODS, Method
     )
     tracing = is_tracing(model, data, key)
-    check_model(model, data, concrete=not tracing)
+    check_size(model, data)
     key = traceable(key)
     if tracing:
         return call(_fit, model, data, method, key)
-    return _trimmed(call(_fit, model, padded(data), method, key), data)
+    check_against_values(model, data)
+    return _trimmed(call_eagerly(_fit, model, padded(data), method, key), data)
 
 
 def _default_method(model: Model, data: Data) -> str:

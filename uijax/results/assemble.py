@@ -93,7 +93,7 @@ def _fit(
     columns = with_deviation(design, deviation)
     channels = design.combine(columns, coefficients)
     signal = input_signal(design, columns, coefficients) + design.input_shift
-    variance, factor = jnp.zeros_like(signal), bands.input_factor(design, covariance, raw=True)
+    variance, factor = jnp.zeros_like(signal), bands.input_factor(design, covariance)
     if factor is not None:
         variance = jnp.sum((gain[:, None] * factor + signal[..., None] * gain_factor) ** 2, axis=-1)
     if covariance.samples is not None:
