@@ -120,7 +120,9 @@ def _gauss_newton(design: Design, found: Sweep, directions: Array) -> tuple[Arra
         return jnp.einsum("to...,op->tp...", outputs, whitener)
 
     extras = design.signals[:, : -design.outputs]
-    outputs = whitened(over_rows(partial(_moved, design, directions), channels, extras, total=False))
+    outputs = whitened(
+        over_rows(partial(_moved, design, directions), channels, extras, total=False)
+    )
     weighted = weights[:, None, None] * outputs
     across = coupling = None
     if found.input is not None:

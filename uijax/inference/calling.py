@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from uijax.model.signals import is_traced
 
@@ -47,32 +47,35 @@ def compiler_options() -> dict[str, Any]:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def _thread_pools() -> list[LibController]:
     _nested(jnp.linalg.cholesky, split_static((np.eye(1),))[1], [np.eye(1)])  # loads LAPACK
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
 def eager_settings() -> Iterator[None]:
     """Float64, and one BLAS thread: on matrices this small, more fight XLA's own for the cores."""
-    with jax.enable_x64(True), _thread_pools().limit(limits=1):
-        yield
-
-
-def _is_dynamic(leaf: Any) -> bool:
-    return isinstance(leaf, DYNAMIC)
+    threaded = [(pool, count) for pool in _thread_pools() if (count := pool.num_threads) > 1]
+    try:
+        for pool, _ in threaded:
+            pool.set_num_threads(1)
+        with jax.enable_x64(True):
+            yield
+    finally:
+        for pool, count in threaded:
+            pool.set_num_threads(count)
 
 
 def split_static(tree: Any) -> tuple[list, Any]:
     """The arrays and floats of a tree, and a hashable account of the rest."""
     leaves, structure = jax.tree.flatten(tree)
-    static = tuple(None if _is_dynamic(leaf) else (leaf,) for leaf in leaves)
+    static = tuple([None if isinstance(leaf, DYNAMIC) else (leaf,) for leaf in leaves])
     return [leaf for leaf, held in zip(leaves, static) if held is None], (structure, static)
 
 
 def join_static(dynamic: list, account: Any) -> Any:
     arrays, (structure, static) = iter(dynamic), account
-    return structure.unflatten(next(arrays) if held is None else held[0] for held in static)
+    return structure.unflatten([next(arrays) if held is None else held[0] for held in static])
 
 
 @jax.tree_util.register_static
@@ -96,7 +99,7 @@ def _run_packed(function: Callable, account: Any, dynamic: list) -> tuple[Array,
     for array in map(jnp.asarray, arrays):
         if array.size <= SMALL and array.dtype in (np.float64, np.int32):
             small.append(array.ravel().astype(float))
-            places.append((slice(end, end := end + array.size), array.shape, array.dtype))
+            places.append((slice(end, end := end + array.size), array.shape, array.dtype.type))
         else:
             large.append(array)
             places.append(())
@@ -126,11 +129,8 @@ def call_eagerly(function: Callable[..., Result], *arguments: Any) -> Result:
     with eager_settings():
         packed, large, rest = _outermost()(function, account, dynamic)
         packed, large, (places, held) = np.asarray(packed), map(np.asarray, large), rest.value
-
-    def unpacked(span: slice, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-        return packed[span].reshape(shape).astype(dtype, copy=False)
-
-    return join_static([(unpacked(*p) if p else next(large))[()] for p in places], held)
+    arrays = [p[2](packed[p[0]].reshape(p[1])) if p else next(large)[()] for p in places]
+    return join_static(arrays, held)
 
 
 def traceable(key: Any) -> Any:

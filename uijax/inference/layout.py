@@ -76,7 +76,9 @@ def build(model: Model, data: Data, linearize: bool = False) -> Design:
         )
     columns, level = (jnp.concatenate(part, axis=-1) for part in zip(*parts))
     read_once = not _is_read_in_each_sweep(model)
-    if fixed < len(owners) and not (read_once and lagged_is_cheaper(timeline.lags + 1, len(owners))):
+    if fixed < len(owners) and not (
+        read_once and lagged_is_cheaper(timeline.lags + 1, len(owners))
+    ):
         span = None
 
     shift = jnp.zeros(inputs, dtype) if stage is None else stage.output_level

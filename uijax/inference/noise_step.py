@@ -30,7 +30,9 @@ def propose(
     if log_noise_factor is not None:
         noise = replace(noise, log_variance=hyper.noise.log_variance + log_noise_factor)
     if isinstance(noise, Autoregressive):
-        noise = replace(noise, denominator=noise.denominator + _colour_step(design, hyper.noise, found))
+        noise = replace(
+            noise, denominator=noise.denominator + _colour_step(design, hyper.noise, found)
+        )
     if hyper.process is not None and found.samples is not None:
         hyper = hyper._replace(process=best_process(design, hyper.process, found.samples))
     if hyper.mixing is not None:

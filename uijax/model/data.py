@@ -10,6 +10,8 @@ from jax.core import Tracer
 
 from uijax.model.signals import as_records, check_lengths
 
+SIGNALS = ("output", "input", "measured")
+
 
 class Data(eqx.Module):
     """One or several records of a system, stored as (time, channels) and joined along time.
@@ -38,7 +40,7 @@ class Data(eqx.Module):
         measured: Any = None,
         *,
         missing: bool | str = False,
-        names: tuple[str, str, str] = ("output", "input", "measured"),
+        names: tuple[str, str, str] = SIGNALS,
     ) -> None:
         if missing not in (True, False, "input", "output"):
             raise ValueError(f'missing must be True, False, "input" or "output", not {missing!r}')
@@ -46,13 +48,12 @@ class Data(eqx.Module):
         if names[0] not in given:
             raise ValueError(f"{names[0]} is None")
         records = {name: as_records(name, signal) for name, signal in given.items()}
-        self.lengths, self.size = check_lengths(records), None
+        lengths = check_lengths(records)
         tracers = [r for signal in records.values() for r in signal if isinstance(r, Tracer)]
         floats = [r.dtype for r in tracers if jnp.issubdtype(r.dtype, jnp.floating)]
         dtype = jnp.result_type(np.float32, *floats) if floats else float
         xp: Any = jnp if tracers else np
         joined = {n: xp.concatenate(r, dtype=dtype) for n, r in records.items()}
-        self.output, self.input, self.measured = (joined.get(name) for name in names)
 
         def has_gaps(name: str, side: str) -> bool:
             return any(
@@ -60,8 +61,13 @@ class Data(eqx.Module):
                 for r in records.get(name, [])
             )
 
-        self.missing_output = has_gaps(names[0], "output")
-        self.missing_input = has_gaps(names[1], "input")
+        vars(self).update(
+            zip(SIGNALS, map(joined.get, names)),
+            size=None,
+            lengths=lengths,
+            missing_output=has_gaps(names[0], "output"),
+            missing_input=has_gaps(names[1], "input"),
+        )
 
     @property
     def drive(self) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from uijax.inference.layout import transient_positions
-from uijax.model.data import Data
+from uijax.model.data import SIGNALS, Data
 from uijax.model.inputs import Filtered, Known, Stationary, Subspace, Unseen
 from uijax.model.kernels import Flat
 from uijax.model.model import Model
@@ -20,9 +20,7 @@ MOST_BAND = 10**8  # samples times lags, where input samples are free
 Names = tuple[str, str, str]
 
 
-def check_values(
-    data: Data, names: Names = ("output", "input", "measured"), basis: bool = False
-) -> None:
+def check_values(data: Data, names: Names = SIGNALS, basis: bool = False) -> None:
     """Of concrete data. `basis` says that the input's columns are basis functions."""
     output, known, _ = names
     for name, signal in zip(names, (data.output, data.input, data.measured)):
@@ -145,15 +143,10 @@ def check_against_values(model: Model, data: Data) -> None:
     seen, usable = ~np.isnan(data.output[:count]).any(axis=1), 0
     for length in data.lengths:
         usable, seen = usable + int(seen[skipped:length].sum()), seen[length:]
-    cause = (
-        f'lags={system.lags} with initial="truncate"'
-        if skipped > system.delay
-        else f"delay={system.delay}"
-    )
-    _require(
-        usable >= FEWEST_SAMPLES - 1,
-        f"the record is too short: {cause} leaves {usable} usable outputs",
-    )
+    if usable < FEWEST_SAMPLES - 1:
+        truncation = f'lags={system.lags} with initial="truncate"'
+        cause = truncation if skipped > system.delay else f"delay={system.delay}"
+        raise ValueError(f"the record is too short: {cause} leaves {usable} usable outputs")
     if isinstance(model.noise, Autoregressive):
         least = 12 * len(model.noise.denominator)
         _require(

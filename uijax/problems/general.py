@@ -17,7 +17,7 @@ from uijax.inference.method import Method
 from uijax.inference.monte_carlo_em import MonteCarloEM, StochasticApproximationEM, StochasticEM
 from uijax.inference.status import Status
 from uijax.inference.variational import Newton, Posterior, Variational
-from uijax.model.data import Data
+from uijax.model.data import SIGNALS, Data
 from uijax.model.inputs import Filtered, Subspace
 from uijax.model.model import Model
 from uijax.model.parameters import replace
@@ -40,7 +40,6 @@ METHODS: dict[str, Method] = {
 }
 PAPERS_METHOD = {"free": "em", "joint": "map"}  # for the thesis's estimators of past inputs
 SHORTEST_PADDED = 256
-SIGNALS = ("output", "input", "measured")
 
 
 class ConvergenceWarning(UserWarning):

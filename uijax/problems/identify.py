@@ -42,7 +42,8 @@ def read(
     for name, signal in zip(names, signals):
         if name and signal is None:
             raise ValueError(f"{name} must be an array of real numbers, not None")
-    data = Data(*signals, missing=options.get("missing", False), names=names)
+    data = object.__new__(Data)  # Equinox's checks of the class take a thirtieth of a quick fit
+    Data.__init__(data, *signals, missing=options.get("missing", False), names=names)
     if isinstance(data.output, np.ndarray):
         check_values(data, names, basis)
     return data

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uijax.model.data import Data
+from uijax.model.data import SIGNALS, Data
 from uijax.model.parameters import replace
-from uijax.problems.general import SIGNALS, padded
+from uijax.problems.general import padded
 
 Stretch = tuple[float, float]  # of every record, as shares of its length
 FEWEST_SCORED, FEWEST_FITTED = 5, 20

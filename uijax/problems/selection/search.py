@@ -169,11 +169,7 @@ class Search:
         gain = WORTH_IT
         if model.initial == "truncate":  # evidences of different outputs cannot be compared
             gain, longest = -np.inf, min(longest, min(self.data.lengths) // 3)
-        echo = (
-            0
-            if self.blind or self.is_constant
-            else signs.latest_echo(self.fit, max(longest, 1))
-        )
+        echo = 0 if self.blind or self.is_constant else signs.latest_echo(self.fit, max(longest, 1))
         lengths = [lags for lags in LENGTHS if echo <= lags <= longest]
         for lags in lengths:
             now = self.structure.lags

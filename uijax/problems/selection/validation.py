@@ -72,7 +72,9 @@ def _allowance(search: Search, winner: Rival) -> float:
     """How far behind the best a kernel fit may be, and yet be kept. One with a plain fault is not."""
     if signs.remaining(winner.fit) > SLOW:
         return 0
-    return AS_GOOD * (winner.structure.noise is COLOURED) if search.is_coloured else AS_GOOD_IF_WHITE
+    return (
+        AS_GOOD * (winner.structure.noise is COLOURED) if search.is_coloured else AS_GOOD_IF_WHITE
+    )
 
 
 def _structures(search: Search) -> list[Structure]:
