@@ -48,9 +48,9 @@ def command(*words):
 
 
 def start(*words, **settings):
-    unwanted = ("XLA_FLAGS", "JAX_NUM_CPU_DEVICES")
+    unwanted = "JAX_NUM_CPU_DEVICES"
     inherited = {
-        k: v for k, v in os.environ.items() if k not in unwanted and "proxy" not in k.lower()
+        k: v for k, v in os.environ.items() if k != unwanted and "proxy" not in k.lower()
     }
     return subprocess.Popen(
         [sys.executable, "-c", COMMAND, *map(str, words)],

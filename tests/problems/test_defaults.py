@@ -141,3 +141,23 @@ def test_a_smooth_input_does_not_let_in_a_wild_response():
     y = np.tanh(filtered(RESPONSE, u) / 8) + 0.002 * rng.standard_normal(2 * N)
     fit = uijax.fir(u[:N], y[:N])
     assert score(fit.simulate(u[N:]), y[N:]) > 60
+
+
+def test_a_response_that_outlasts_a_short_record():
+    rng = np.random.default_rng(7)
+    u = np.repeat(rng.standard_normal(2 * N // 10), 10)
+    y = lfilter([0, 0.01], [1, -0.99], u - u[:N].mean()) + 0.003 * rng.standard_normal(2 * N)
+    fit = uijax.fir(u[:N], y[:N])
+    assert fit.impulse_response.sum() == pytest.approx(1, abs=0.1)
+
+
+def test_a_cascade_takes_its_options_from_its_stages():
+    u, first, second = np.random.default_rng(8).standard_normal((3, 1200))
+    middle = filtered(RESPONSE, u)
+    y = filtered([0, 0, 1, -0.4], middle) + lfilter([0.1], [1, -0.95], second)
+    fit = uijax.cascade(u, middle + 0.05 * first, y)
+    assert fit.converged and fit.model.system.delay == 1
+    assert_allclose(fit.model.noise.denominator, [-0.95, 0, 0, 0], atol=0.1)
+    assert_allclose(fit.impulse_response[:5], [0, 0, 1, -0.4, 0], atol=0.05)
+    assert score(fit.first_stage.impulse_response, RESPONSE) > 97
+    assert fit.output_std.max() < 0.5

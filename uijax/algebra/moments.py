@@ -65,6 +65,18 @@ class Weighted(NamedTuple):
         return scale * over_rows(one_column_each, *self, total=True)
 
 
+class Leading(NamedTuple):
+    """Weighted rows in which only the first channels are not zero."""
+
+    rows: Weighted
+    owner: Array  # of those channels, and of the first columns, which hold all of theirs
+
+    def gram(self, owner: Array, second: Array) -> Array:
+        columns = self.owner.shape[1]
+        gram = self.rows.gram(self.owner, second[:columns, :columns])
+        return jnp.pad(gram, (0, len(gram) // len(self.owner) * (len(owner) - len(self.owner))))
+
+
 def lagged_is_cheaper(width: int, columns: int) -> bool:
     """Whether to keep `Lagged` products, rather than read the record in each of some 20 sweeps."""
     return columns**2 <= 100 * (width + columns) and width * columns**2 <= 2**25
@@ -120,7 +132,7 @@ def band_precision(second: Array, weights: Array, skip: int) -> Array:
 class Moments(NamedTuple):
     """A record, read."""
 
-    rows: tuple[Lagged | Weighted, ...]
+    rows: tuple[Lagged | Weighted | Leading, ...]
     owner: Array  # (channels, columns): one where a column belongs to a channel
     cross: Array  # (signals, lags + 1, columns)
     inner: Array  # (signals, signals)

@@ -111,12 +111,14 @@ def _gauss_newton(design: Design, found: Sweep, directions: Array) -> tuple[Arra
     (features, rank), and with the input's samples, (time, inputs, rank)."""
     model, mean = design.model, found.beliefs.mean
     channels = design.combine(with_deviation(design, found.beliefs.deviation), found.coefficients)
-    weights = design.present if found.weights is None else found.weights
+    weights = design.usable if found.weights is None else found.weights
     whitener = cholesky(output_precision(model.mixing, mean) / model.noise.variance)
 
     def whitened(outputs: Array) -> Array:
         if isinstance(model.noise, Autoregressive):
-            outputs = all_zero(model.noise.denominator, outputs)
+            filtered = all_zero(model.noise.denominator, outputs)
+            early = outputs * jnp.sqrt(model.noise.early_weight)
+            outputs = jnp.where(design.present > 0, filtered.T, early.T).T
         return jnp.einsum("to...,op->tp...", outputs, whitener)
 
     extras = design.signals[:, : -design.outputs]

@@ -13,7 +13,7 @@ from jax import Array
 
 from uijax.algebra.convolution import convolve
 from uijax.algebra.gaussian import BlockDiagonal
-from uijax.algebra.moments import Moments, read
+from uijax.algebra.moments import Leading, Moments, Weighted, read
 from uijax.algebra.rational import all_zero
 from uijax.inference.timeline import Timeline
 from uijax.model.data import Data
@@ -122,14 +122,31 @@ class Design(eqx.Module):
         """The moments of these columns, with the noise whitened and the rows weighted."""
         rows = (self.present, self.span) if weights is None else (weights, None)
         if not isinstance(noise, Autoregressive):
-            return read(columns, self.owner, self.signals, *rows, self.has_ridge)
+            return self._thinned(read(columns, self.owner, self.signals, *rows, self.has_ridge), 0)
         filtered, signals = (all_zero(noise.denominator, x) for x in (columns, self.signals))
-        # Outputs with too short a past to be whitened count together as one sample of the
-        # stationary noise. Left out, they would let the noise pass for any transient.
         order = len(noise.denominator)
         one_start = len(self.data.lengths) == 1 and not self.data.missing_output
         count = min(len(signals), order + self.first_row) if one_start else len(signals)
-        share = noise.innovation_share / order
         early = columns[: count + self.width - 1], self.owner, self.signals[:count]
-        whitened = read(filtered, self.owner, signals, *rows, self.has_ridge)
-        return whitened.joined(read(*early, share * (self.usable - self.present)[:count]))
+        whitened = self._thinned(read(filtered, self.owner, signals, *rows, self.has_ridge), order)
+        early_weights = noise.early_weight * (self.usable - self.present)[:count]
+        return whitened.joined(read(*early, early_weights))
+
+    def _thinned(self, moments: Moments, smear: int) -> Moments:
+        """On long records, the transients' channels only in the rows that they reach."""
+        (rows,), lags, reach = moments.rows, self.timeline.lags, self.width + smear
+        lengths = np.array(self.timeline.lengths)
+        long = lengths.sum() > 8 * len(lengths) * (lags + reach)
+        if not (isinstance(rows, Weighted) and self.channels > self.inputs and long):
+            return moments
+        starts = np.cumsum(lengths + lags) - lengths - lags
+        stretches = [slice(t, t + lags + min(reach, n)) for t, n in zip(starts, lengths)]
+        early = (self.timeline.clock() < reach)[lags:]
+        weights = jnp.pad(rows.weights * early, (lags, 0))
+        first = Weighted(
+            jnp.concatenate([rows.columns[stretch] for stretch in stretches]),
+            jnp.concatenate([weights[stretch] for stretch in stretches])[lags:],
+        )
+        used = slice(None if self.has_features else self.inputs)
+        rest = Weighted(rows.columns[:, used], rows.weights * ~early)
+        return moments._replace(rows=(first, Leading(rest, self.owner[: self.inputs, used])))

@@ -29,10 +29,9 @@ def propose(
         noise, input_noise = _best_noises(design, hyper, found, error)
     if log_noise_factor is not None:
         noise = replace(noise, log_variance=hyper.noise.log_variance + log_noise_factor)
-    if isinstance(noise, Autoregressive):
-        noise = replace(
-            noise, denominator=noise.denominator + _colour_step(design, hyper.noise, found)
-        )
+    if isinstance(hyper.noise, Autoregressive):
+        colour = hyper.noise.moved(_colour_step(design, hyper.noise, found))
+        noise = replace(noise, denominator=colour.denominator)
     if hyper.process is not None and found.samples is not None:
         hyper = hyper._replace(process=best_process(design, hyper.process, found.samples))
     if hyper.mixing is not None:
@@ -72,7 +71,7 @@ def _best_noises(
     return noise, input_noise
 
 
-def _colour_step(design: Design, noise: Any, found: Sweep) -> Array:
+def _colour_step(design: Design, noise: Autoregressive, found: Sweep) -> Array:
     """The exact slope, with the curvature of the mean residual."""
     assert found.noise_slope is not None
     order, mean = len(found.noise_slope), found.beliefs.mean[:, 0]

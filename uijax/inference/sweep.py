@@ -302,7 +302,7 @@ def log_likelihood(
     else:
         total = jnp.sum(design.present * noise.log_density(beliefs.squares))
     if isinstance(noise, Autoregressive):  # the first outputs, as one stationary sample
-        total += jnp.log(noise.innovation_share) / 2
+        total += jnp.where(noise.is_stable, jnp.log(noise.innovation_share) / 2, -jnp.inf)
     if design.measurements is not None and input_noise is not None:
         assert beliefs.input_squares is not None
         total += jnp.sum(

@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
-from uijax.algebra.rational import to_reflections
-from uijax.model.parameters import log_of, whole_number
+from uijax.algebra.rational import LARGEST_REFLECTION, to_reflections
+from uijax.model.parameters import log_of, replace, whole_number
 
 LOG_TWO_PI = float(np.log(2 * np.pi))
 FEWEST_DEGREES = 3.0  # fewer reject outliers no better, and waste the good samples
@@ -74,6 +74,23 @@ class Autoregressive(Noise):
     def innovation_share(self) -> Array:
         """`variance` over the variance of the noise itself."""
         return jnp.prod(1 - to_reflections(self.denominator) ** 2)
+
+    @property
+    def is_stable(self) -> Array:
+        return jnp.all(jnp.abs(to_reflections(self.denominator)) < LARGEST_REFLECTION)
+
+    def moved(self, step: Array) -> "Autoregressive":
+        """With this added to the denominator, halved as often as it takes to stay stable."""
+        halved = np.r_[0.5 ** np.arange(12), 0].astype(step.dtype)[:, None] * step
+        stable = jax.vmap(lambda d: replace(self, denominator=d).is_stable)
+        trials = self.denominator + halved
+        return replace(self, denominator=trials[jnp.argmax(stable(trials))])
+
+    @property
+    def early_weight(self) -> Array:
+        """Outputs with too short a past to be whitened count together as one sample of the
+        stationary noise. Left out, they would let the noise pass for any transient."""
+        return self.innovation_share / len(self.denominator)
 
 
 class Laplace(Noise):

@@ -1,5 +1,6 @@
 """Two linear systems in series: section 6.4 of the thesis."""
 
+from functools import partial
 from typing import Any, Unpack
 
 import jax.numpy as jnp
@@ -11,10 +12,11 @@ from uijax.model.model import Model
 from uijax.model.noise import Autoregressive, Gaussian, Noise
 from uijax.model.parameters import replace
 from uijax.model.signals import is_traced
-from uijax.problems.fir import fir
+from uijax.problems.fir import RECORDED, fir
 from uijax.problems.general import named
 from uijax.problems.identify import identify, read, with_input
 from uijax.problems.options import NOISES, Options, Structure
+from uijax.problems.selection.stages import by_stages
 from uijax.results.fit import Fit
 
 
@@ -57,7 +59,7 @@ def cascade(
         same = s.noise if s.noise.heavy_tailed else Gaussian()
         return with_input(Filtered(stage), input_noise=noise or replace(same, fixed=False))(s)
 
-    fit = identify(build, data, options)
+    fit = identify(build, data, options, choose=partial(by_stages, RECORDED))
     if not gaps:
         return fit
     return replace(fit, first_stage=replace(fit.first_stage, input_std=first.input_std))

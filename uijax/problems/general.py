@@ -108,10 +108,11 @@ def run(model: Model, data: Data, method: str | Method | None, key: Any) -> Fit:
 
 def _default_method(model: Model, data: Data) -> str:
     """Variational Bayes, except where mean field is known to be biased."""
-    if isinstance(model.input, Filtered):
-        return "gibbs"  # it would shrink the second stage too much
-    if learns_both_noises(model) and len(data.output) <= 50 * model.system.lags:
-        return "saem"  # on a short record it would take input noise for output noise
+    samples_per_lag = len(data.output) / model.system.lags
+    if isinstance(model.input, Filtered) and samples_per_lag <= 10:
+        return "gibbs"  # on a short record it would shrink the second stage too much
+    if learns_both_noises(model) and samples_per_lag <= 50:
+        return "saem"  # and take input noise for output noise
     return PAPERS_METHOD.get(model.initial, "variational")
 
 

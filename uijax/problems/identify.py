@@ -1,6 +1,6 @@
 """What every problem does once it has named its input prior."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -79,8 +79,15 @@ def remembering(build: Builder) -> Builder:
     return recall
 
 
-def identify(build: Builder, data: Data, options: Mapping[str, Any], order: Any = None) -> Fit:
-    """`order` makes the system a transfer function; it is a number, or `ANY_ORDER`."""
+def identify(
+    build: Builder,
+    data: Data,
+    options: Mapping[str, Any],
+    order: Any = None,
+    choose: Callable[[Data, Structure], Structure] | None = None,
+) -> Fit:
+    """`order` makes the system a transfer function; it is a number, or `ANY_ORDER`. `choose`
+    fills in the options, for a model that is too costly to search."""
     given, method, key = parse(options), options.get("method"), options.get("key")
     if order is not None and given.mean is not None:
         raise ValueError("give order or mean, not both")
@@ -91,13 +98,17 @@ def identify(build: Builder, data: Data, options: Mapping[str, Any], order: Any 
     chosen += ("order",) * (order is ANY_ORDER)
     if order is not None and order is not ANY_ORDER:
         Rational(order)  # checks it before any work is done
+    if method is not None:
+        named("method", method, METHODS, Method)
     if chosen and is_tracing(data, given, key):
         for name in {"lags", "order"}.intersection(chosen):
             raise ValueError(
                 f"{name} is required under jit, vmap and grad, where values cannot decide shapes"
             )
         chosen = ()
-    if chosen:
+    if chosen and choose:
+        fit = run(build(choose(data, given)), data, method, key)
+    elif chosen:
         fit = _chosen(Search(build, data, given, key), order, method)
     else:
         structure = usual(
@@ -108,8 +119,6 @@ def identify(build: Builder, data: Data, options: Mapping[str, Any], order: Any 
 
 
 def _chosen(search: Search, order: Any, method: Any) -> Fit:
-    if method is not None:
-        named("method", method, METHODS, Method)
     search.run()
     given, structure, fit = search.given, search.structure, search.fit
     if fit.status >= Status.NOT_FINITE:

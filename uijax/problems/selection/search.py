@@ -7,7 +7,7 @@ import numpy as np
 
 from uijax.inference.status import Status
 from uijax.model.data import Data
-from uijax.model.inputs import Filtered, Known, Subspace, Unseen
+from uijax.model.inputs import Known, Subspace, Unseen
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive
 from uijax.model.systems import MOST_LAGS
@@ -55,8 +55,11 @@ def evidence(fit: Fit) -> float:
 class Search:
     """Holds the best structure so far, and its fit."""
 
-    def __init__(self, build: Builder, data: Data, given: Structure, key: Any) -> None:
+    def __init__(
+        self, build: Builder, data: Data, given: Structure, key: Any, longest: int = LENGTHS[-1]
+    ) -> None:
         self.build, self.data, self.given, self.key = build, data, given, key
+        self.longest = min(longest, int(0.75 * max(data.lengths)))
         self.blind = is_blind(build)
         start = usual(given, self.blind)
         self.is_constant = (
@@ -164,8 +167,7 @@ class Search:
         model = self.fit.model
         simple = isinstance(model.input, Known) and model.input.process is None
         slow = model.input.process is not None or model.noise.heavy_tailed
-        longest = LONGEST_WEIGHTED if slow else 3000 if simple else 1000
-        longest = min(longest, int(0.75 * max(self.data.lengths)))
+        longest = min(self.longest, LONGEST_WEIGHTED if slow else 3000 if simple else 1000)
         gain = WORTH_IT
         if model.initial == "truncate":  # evidences of different outputs cannot be compared
             gain, longest = -np.inf, min(longest, min(self.data.lengths) // 3)
@@ -178,10 +180,12 @@ class Search:
             if lags <= now or (too_short and lags < lengths[-1]):
                 continue
             inputs = self.data.drive.shape[1] if not self.blind else 1
-            costly = lags * inputs > 300 or isinstance(model.input, Filtered)
+            costly = lags * inputs > 300
             sparse = lags > KNOTS and (smooth or costly or self._is_crowded(lags, inputs))
             late = {"delay": int(0.9 * echo)} if echo > now else {}
-            wanted = echo > 0.8 * now or signs.is_cut_off(self.fit)
+            # Coloured residuals make any tail look significant.
+            alive = signs.tail_matters if self.is_coloured else signs.is_cut_off
+            wanted = echo > 0.8 * now or alive(self.fit)
             if not (
                 wanted and self.consider(gain, lags=lags, knots=KNOTS if sparse else None, **late)
             ):

@@ -93,16 +93,22 @@ def _response(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
 def onset(fit: Fit) -> int:
     """The first lag that is surely not zero; 0 if there is none."""
     size, deviation = _response(fit)
-    first = int(np.argmax(np.any(size > 3.5 * deviation + EXACT * size.max(0), axis=1)))
-    return min(first, onset(fit.first_stage)) if fit.first_stage else first
+    return int(np.argmax(np.any(size > 3.5 * deviation + EXACT * size.max(0), axis=1)))
 
 
 def is_cut_off(fit: Fit) -> bool:
     """Whether the response is still alive at its last lags."""
     size, deviation = _response(fit)
     tail, doubt = (np.linalg.norm(x[-len(x) // 5 :], axis=0) for x in (size, deviation))
-    alive = np.any(tail > 0.6 * doubt + EXACT * size.max(0) / 10)
-    return bool(alive or (fit.first_stage and is_cut_off(fit.first_stage)))
+    return bool(np.any(tail > 0.6 * doubt + EXACT * size.max(0) / 10))
+
+
+def tail_matters(fit: Fit) -> bool:
+    """Whether the last lags move the output enough that later ones could explain the residuals."""
+    tail = by_channel(fit, fit.impulse_response)[-len(fit.impulse_response) // 5 :, 0]
+    signals = joined(fit.input)[:LONGEST_PROBE]
+    moved = sum(np.convolve(x - x.mean(), g) for x, g in zip(signals.T, tail.T))
+    return bool(np.std(moved) > 0.2 * np.nanstd(_tamed(residuals(fit))))
 
 
 def is_smooth(fit: Fit) -> bool:

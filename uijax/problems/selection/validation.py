@@ -69,7 +69,7 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
 
 
 def _allowance(search: Search, winner: Rival) -> float:
-    """How far behind the best a kernel fit may be, and yet be kept. One with a plain fault is not."""
+    """How far behind the best a kernel fit may be and yet be kept; 0 if it has a plain fault."""
     if signs.remaining(winner.fit) > SLOW:
         return 0
     return (
@@ -88,7 +88,7 @@ def _structures(search: Search) -> list[Structure]:
         return white
     if found.delay > short.lags / 2:
         return [found, found._replace(noise=COLOURED)]
-    room = given.lags is None and short.lags < COLOURED_LAGS <= 0.75 * max(search.data.lengths)
+    room = given.lags is None and short.lags < COLOURED_LAGS <= search.longest
     if room and search.fit.curve is None:
         short = short._replace(lags=COLOURED_LAGS, knots=given.knots or KNOTS)
     return [*white, short._replace(noise=COLOURED)]
