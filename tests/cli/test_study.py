@@ -49,9 +49,7 @@ def command(*words):
 
 def start(*words, **settings):
     unwanted = "JAX_NUM_CPU_DEVICES"
-    inherited = {
-        k: v for k, v in os.environ.items() if k != unwanted and "proxy" not in k.lower()
-    }
+    inherited = {k: v for k, v in os.environ.items() if k != unwanted and "proxy" not in k.lower()}
     return subprocess.Popen(
         [sys.executable, "-c", COMMAND, *map(str, words)],
         env=inherited | {"JAX_PLATFORMS": "cpu"} | settings,

@@ -95,7 +95,8 @@ def _run(function: Callable, account: Any, dynamic: list) -> tuple[list, Static]
 def _run_packed(function: Callable, account: Any, dynamic: list) -> tuple[Array, list, Static]:
     """Small results leave in one buffer, since fetching each costs more than computing it."""
     arrays, rest = _run(function, account, dynamic)
-    small, large, places, end = [jnp.zeros(0)], [], [], 0
+    small, large, end = [jnp.zeros(0)], [], 0
+    places: list[tuple] = []
     for array in map(jnp.asarray, arrays):
         if array.size <= SMALL and array.dtype in (np.float64, np.int32):
             small.append(array.ravel().astype(float))

@@ -114,7 +114,8 @@ class Search:
         if self.is_coloured and signs.is_slow(signs.residuals(self.fit)):
             before = self.structure, self.fit
             lags = self.structure.lags if self.structure.initial == "truncate" else self.first_lags
-            if self.consider(drift=signs.DRIFT_TERMS, lags=lags, knots=None) and self.is_coloured:
+            taken = self.consider(drift=signs.DRIFT_TERMS, lags=lags, knots=None)
+            if taken and (self.is_coloured or signs.drift_is_a_tail(self.fit)):
                 self.structure, self.fit = before
         if not self.is_coloured:
             self.choose_delay()

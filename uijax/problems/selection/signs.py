@@ -5,7 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz
 
-from uijax.results.channels import by_channel, joined
+from uijax.problems.selection import arx
+from uijax.results.channels import by_channel, joined, split_records
 from uijax.results.fit import Fit
 
 NOISE_ORDER = 4
@@ -103,12 +104,31 @@ def is_cut_off(fit: Fit) -> bool:
     return bool(np.any(tail > 0.6 * doubt + EXACT * size.max(0) / 10))
 
 
+def _effect(fit: Fit, tail: np.ndarray) -> float:
+    """The deviation of the output that this part of a response causes."""
+    signals = joined(fit.input)[:LONGEST_PROBE]
+    return float(np.std(sum(np.convolve(x - x.mean(), g) for x, g in zip(signals.T, tail.T))))
+
+
 def tail_matters(fit: Fit) -> bool:
     """Whether the last lags move the output enough that later ones could explain the residuals."""
     tail = by_channel(fit, fit.impulse_response)[-len(fit.impulse_response) // 5 :, 0]
-    signals = joined(fit.input)[:LONGEST_PROBE]
-    moved = sum(np.convolve(x - x.mean(), g) for x, g in zip(signals.T, tail.T))
-    return bool(np.std(moved) > 0.2 * np.nanstd(_tamed(residuals(fit))))
+    return bool(_effect(fit, tail) > 0.2 * np.nanstd(_tamed(residuals(fit))))
+
+
+def drift_is_a_tail(fit: Fit) -> bool:
+    """Whether a difference equation needs no drift, because its response outlasts these lags."""
+    w, y = (x - np.nanmean(x, axis=0) for x in (joined(fit.input), fit.data.output[:, 0]))
+    inputs, outputs = (split_records(x, fit.data.lengths) for x in (w, y))
+    lags, noise = len(fit.impulse_response), np.nanvar(residuals(fit))
+    # Spare poles can mimic a true drift by their transient, with next to no tail.
+    least = max(noise**0.5, 0.1 * np.std(joined(fit.drift)))
+    for order in arx.orders(max(onset(fit) - arx.LONGEST_DELAY, 0)):
+        for equation in arx.equations(inputs, outputs, order)[1:]:  # the output-error one
+            tail = equation.response(10 * lags)[lags:]
+            if equation.loss < 1.5 * noise and _effect(fit, tail) > least:
+                return True
+    return False
 
 
 def is_smooth(fit: Fit) -> bool:

@@ -18,6 +18,8 @@ def by_stages(linear: Builder, data: Data, given: Structure) -> Structure:
     def searched(data: Data, given: Structure) -> Search:
         search = Search(linear, data, given, None, LONGEST)
         search.run()
+        if search.is_coloured:
+            search.choose_delay()
         return search
 
     middle = replace(stage_data(data), missing_output=bool(np.isnan(data.measured).any()))

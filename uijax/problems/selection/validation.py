@@ -18,7 +18,7 @@ from uijax.problems.selection import arx, signs
 from uijax.problems.selection.average import Member, averaged, from_equation, member_of, simulated
 from uijax.problems.selection.folds import EARLY, FOLDS, LATE, Judge, cut, training, within
 from uijax.problems.selection.search import COLOURED, KNOTS, SLOW, Search
-from uijax.results.channels import joined
+from uijax.results.channels import joined, split_records
 from uijax.results.fit import Fit
 
 AS_GOOD = 1.03  # in error, relative to the best
@@ -51,7 +51,7 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
         reference = (
             next((r for r in rivals if r.structure.noise is COLOURED), winner) if linear else winner
         ).fit
-        w = _split(data, joined(reference.input) - reference.past_input)
+        w = split_records(joined(reference.input) - reference.past_input, data.lengths)
         members = [
             (r.error, member_of(r.fit, reference.past_input))
             for r in (rivals if linear else [winner])
@@ -106,7 +106,9 @@ def _rival(search: Search, judge: Judge, structure: Structure) -> Rival | None:
 
     def simulation(fit: Fit) -> np.ndarray:
         w = joined(search.fit.input) if fit.curve is None else fit.nonlinearity(_filled(data))
-        return simulated(member_of(fit, fit.past_input), _split(data, w - fit.past_input))
+        return simulated(
+            member_of(fit, fit.past_input), split_records(w - fit.past_input, data.lengths)
+        )
 
     return Rival(judge.error([simulation(fit) for fit in fits]), structure, fits[-1])
 
@@ -115,8 +117,9 @@ def _equations(
     search: Search, judge: Judge, kernel_fit: Fit, w: list[np.ndarray]
 ) -> Iterator[tuple[float, Member]]:
     data, delay, centre = search.data, search.given.delay, float(np.nanmean(judge.output))
-    y = _split(data, judge.output - centre)
-    early = _split(data, np.where(within(data.lengths, EARLY.fitted), np.concatenate(y), np.nan))
+    y = split_records(judge.output - centre, data.lengths)
+    fitted_early = np.where(within(data.lengths, EARLY.fitted), judge.output - centre, np.nan)
+    early = split_records(fitted_early, data.lengths)
     if delay is None:
         delay = arx.likeliest_delay(w, y, [signs.onset(kernel_fit), search.structure.delay])
     response = kernel_fit.impulse_response
@@ -133,10 +136,6 @@ def _equations(
                 # The whole record's model is simulated as a user would: without its transient.
                 outputs = [simulated(part, w) + part.transient for part in parts]
                 yield judge.error([*outputs, simulated(whole, w)]), whole
-
-
-def _split(data: Data, signal: np.ndarray) -> list[np.ndarray]:
-    return np.split(signal, np.cumsum(data.lengths)[:-1])
 
 
 def _filled(data: Data) -> np.ndarray:
