@@ -205,7 +205,10 @@ def nonsense(case: Case, fit: uijax.Fit) -> Iterator[tuple[str, str]]:
         if "u" in case.arguments and (ratio := rms(fit.output - case.clean) / spread) > 0.7:
             yield "noise fitted as signal", f"the fitted output is {ratio:.2f} of the noise"
     elif NOISE_LEVELS[case.noise] <= 0.03:
-        if (ratio := rms(fit.output - case.clean) / signal_size) > 0.3:
+        # An output is unknowable where it is lost together with its input, if the band says so.
+        unknowable = np.isnan(y) & (len(structure.gaps) > 1)
+        missed = np.where(unknowable, beyond_bands, fit.output - case.clean)
+        if (ratio := rms(missed) / signal_size) > 0.3:
             yield "clear signal missed", f"the output's relative error is {ratio:.3g}"
         is_linear = structure.problem in ("fir", "output_error", "errors_in_variables")
         allowed = (

@@ -35,6 +35,20 @@ def test_evidence_and_posterior_match_dense_with_a_prior_mean_and_gaps():
     assert_allclose(fit.output_std**2, np.diag(matrix @ covariance @ matrix.T), atol=1e-12)
 
 
+@pytest.mark.parametrize("noise", [uijax.Gaussian(0.1), uijax.Autoregressive(2, variance=0.1)])
+def test_unmeasured_outputs_at_the_end_change_nothing(noise):
+    """They make the records long, and long records skip the rows that no transient reaches."""
+    u, y = map(list, zip(record(1, 60), record(2, 50)))
+    y[0][7] = np.nan
+    system, white = uijax.System(LAGS, uijax.TC(0.3, 0.7)), uijax.Known(autocovariance=[1.0])
+    model = uijax.Model(system, white, noise, initial="estimate")
+    longer = [np.r_[x, np.full(8 * len(x), np.nan)] for x in y], [np.tile(x, 9) for x in u]
+    short = uijax.fit(model, uijax.Data(y, u), "posterior")
+    long = uijax.fit(short.model, uijax.Data(*longer), "posterior")
+    assert long.log_evidence == pytest.approx(short.log_evidence)
+    assert_allclose(long.impulse_response, short.impulse_response, atol=1e-8)
+
+
 def test_noisy_inputs_are_integrated_out_exactly_when_the_system_is_known():
     u, y = record(size=60)
     v = u + 0.3 * np.random.default_rng(1).standard_normal(60)

@@ -151,6 +151,14 @@ def test_a_response_that_outlasts_a_short_record():
     assert fit.impulse_response.sum() == pytest.approx(1, abs=0.1)
 
 
+def test_noise_that_wanders_settles_with_honest_bands():
+    y = Y + np.cumsum(NOISE[::-1]) * 4
+    fit = uijax.fir(U, y, lags=100, noise="autoregressive")
+    assert fit.converged and score(fit.impulse_response, RESPONSE) > 85
+    assert np.abs(np.roots(np.r_[1, fit.model.noise.denominator])).max() < 1
+    assert fit.output_std.max() < 10 * y.std()
+
+
 def test_a_cascade_takes_its_options_from_its_stages():
     u, first, second = np.random.default_rng(8).standard_normal((3, 1200))
     middle = filtered(RESPONSE, u)

@@ -20,6 +20,12 @@ def test_hard_cases_end_well(stress, structure):
     assert sum(outcome == "converged" for _, outcome, _ in found) >= 30
 
 
+@pytest.mark.parametrize("seed", [1598, 1708, 2719, 3805])
+def test_degenerate_records_end_well(stress, seed):
+    """A constant noisy input, too few samples for the order, exact outputs, an exact cascade."""
+    assert stress.judge(stress.draw(seed))[0] in stress.PASSES
+
+
 def test_wrong_fits_and_accidental_errors_are_failures(stress):
     cases = map(stress.draw, stress.seeds(500, structures=["fir"]))
     case = next(c for c in cases if c.is_well_excited and c.noise == "none")

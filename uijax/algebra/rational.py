@@ -42,7 +42,7 @@ def all_pole(denominator: Array, signal: Array, history: Array | None = None) ->
 
     def step(past: Array, sample: Array) -> tuple[Array, Array]:
         value = sample - jnp.sum(denominator * past)
-        return jnp.concatenate([value[None], past[:-1]]), value
+        return jnp.concatenate([value[None], past])[:-1], value
 
     return lax.scan(step, jnp.zeros_like(denominator) if history is None else history, signal)[1]
 

@@ -2,6 +2,7 @@
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from uijax.inference import gibbs
@@ -9,6 +10,7 @@ from uijax.inference.beliefs import Beliefs, Rule
 from uijax.inference.design import Design
 from uijax.inference.driver import Outcome
 from uijax.inference.first_guess import first_beliefs, with_guessed_kernels
+from uijax.inference.kernel_uncertainty import finite_or
 from uijax.inference.layout import build, stage_data
 from uijax.inference.method import Method, Solution
 from uijax.inference.sweep import precompute
@@ -54,8 +56,11 @@ class Gibbs(Method):
             return chain, jax.tree.map(lambda total, x: total + weight * x, carry[1], values)
 
         chain = gibbs.init(design, beliefs)
-        zeros = jax.tree.map(lambda x: 0 * x, (beliefs.mean, chain.coefficients, beliefs.deviation))
+        start = beliefs.mean, outcome.state.found.coefficients, beliefs.deviation
+        zeros = jax.tree.map(jnp.zeros_like, start)
         averages = lax.fori_loop(0, BURN_IN + self.samples, accumulate, (chain, zeros))[1]
+        # With noise at rounding level a draw may not factor, and there is nothing to average.
+        averages = jax.tree.map(finite_or, averages, start)
         return outcome._replace(state=outcome.state._replace(averages=averages))
 
 

@@ -29,6 +29,9 @@ def propose(
         noise, input_noise = _best_noises(design, hyper, found, error)
     if log_noise_factor is not None:
         noise = replace(noise, log_variance=hyper.noise.log_variance + log_noise_factor)
+    if noise.heavy_tailed and not noise.fixed:  # if most outputs are exact, it would fall forever
+        least = jnp.finfo(design.dtype).eps ** 2 * jnp.mean(design.signals[:, -1] ** 2)
+        noise = replace(noise, log_variance=jnp.maximum(noise.log_variance, jnp.log(least)))
     if isinstance(hyper.noise, Autoregressive):
         colour = hyper.noise.moved(_colour_step(design, hyper.noise, found))
         noise = replace(noise, denominator=colour.denominator)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from uijax.inference.identifiability import learns_both_noises
 from uijax.inference.layout import transient_positions
 from uijax.model.data import SIGNALS, Data
 from uijax.model.inputs import Filtered, Known, Stationary, Subspace, Unseen
@@ -161,11 +162,26 @@ def check_against_values(model: Model, data: Data) -> None:
             f"the record is too short for least squares: lags={system.lags} gives "
             f"{terms} unknowns for {usable} outputs",
         )
+    if system.is_parametric and system.kernel is None:
+        least = 2 * _order(system.mean) * model.input.channels(data.drive) + model.offset + 2
+        _require(
+            usable >= least, f"the record is too short for this order: {usable} outputs of {least}"
+        )
+    if learns_both_noises(model) and not model.offset:
+        signal = data.measured[:count]
+        _require(
+            np.all(np.nanstd(signal, axis=0) > 1e-6 * np.abs(np.nanmean(signal, axis=0))),
+            "v is constant, so its noise cannot be told from the output's: give noise_ratio",
+        )
     if isinstance(model.input, Ranged) and data.input is not None:
         constant = np.fmin.reduce(data.input[:count]) == np.fmax.reduce(data.input[:count])
         _require(
             not constant.any(), "the input u is constant, so it shows nothing of a nonlinearity"
         )
+
+
+def _order(mean: Any) -> int:
+    return getattr(mean[0] if isinstance(mean, tuple) else mean, "order", 0)
 
 
 def _require(condition: Any, message: str) -> None:

@@ -200,13 +200,15 @@ class Search:
 
     def best_rational(self, thorough: bool) -> tuple[Structure, Fit]:
         """From the least order that the kernel's estimate allows, step while the evidence gains."""
-        order = min(self.fit.reduced().order, HIGHEST_ORDER)
+        seen = np.isfinite(self.data.output[:, 0]).sum() // self.data.drive.shape[1]
+        highest = int(np.clip(seen // 5, 1, HIGHEST_ORDER))
+        order = min(self.fit.reduced().order, highest)
         best = self.rational(order)
         for step in (-1, 1) if thorough else ():
             tried = order + step
-            while 1 <= tried <= HIGHEST_ORDER and evidence(
-                (new := self.rational(tried))[1]
-            ) > evidence(best[1]):
+            while 1 <= tried <= highest and evidence((new := self.rational(tried))[1]) > evidence(
+                best[1]
+            ):
                 best, tried = new, tried + step
             if tried != order + step:
                 break

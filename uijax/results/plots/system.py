@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from uijax.inference.calling import call
-from uijax.results.channels import by_channel
+from uijax.results.channels import by_channel, parts
 from uijax.results.curve import Curve
 from uijax.results.fit import Fit
 from uijax.results.outline import outline
@@ -44,6 +44,7 @@ def draw_responses(
     angles = np.geomspace(min(0.3 / len(impulse), 0.01), np.pi, FREQUENCIES)
     omega, (value, along, across) = angles / clock.step, bode(fit, angles)
     unit = {"samples": "sample", "time units": "time unit"}.get(clock.unit, clock.unit)
+    scaled = "" if parts(fit)[0].model.input.fixes_scale else ", normalized"
     for o, (first, second, gain, phase) in enumerate(rows):
         handles = []
         for i in range(len(inputs)):
@@ -56,7 +57,7 @@ def draw_responses(
         gain.set_ylim(max(sizes.min() / 2, DEEPEST * peak), 2 * peak)
         for axes, title in ((first, "Impulse response"), (second, "Step response")):
             axes.axhline(0, color=MEASURED, linewidth=0.6, zorder=1)
-            label(axes, title, f"lag ({clock.unit})", outputs[o])
+            label(axes, title, f"lag ({clock.unit})", outputs[o] + scaled)
         label(gain, "Gain", f"frequency (rad/{unit})")
         label(phase, "Phase (degrees)", f"frequency (rad/{unit})")
         if len(inputs) > 1:
