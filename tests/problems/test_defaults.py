@@ -151,6 +151,39 @@ def test_a_response_that_outlasts_a_short_record():
     assert fit.impulse_response.sum() == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("spikes", [0, 3])
+def test_a_strong_disturbance_is_not_taken_for_a_slow_tail(spikes):
+    y = Y + np.cumsum(np.random.default_rng(9).normal(0, 0.15, N))
+    y[50 : 50 + 70 * spikes : 70] = 9999
+    fit = uijax.fir(U, y)
+    assert fit.impulse_response.sum() == pytest.approx(2.5, abs=0.4)
+    assert score(fit.impulse_response, RESPONSE) > 90 and "autoregressive" in str(fit)
+    assert fit.outliers.sum() == spikes and np.array_equal(fit.data.output[:, 0], y)
+    assert score(fit.sample(0, 40).impulse_response.mean(0), RESPONSE) > 88
+
+
+def test_output_error_spends_no_poles_on_coloured_noise():
+    y = Y + lfilter([6], [1, -0.9], NOISE[::-1])
+    fit = uijax.output_error(U, y)
+    assert "order=1" in str(fit) and "autoregressive" in str(fit)
+
+
+def test_records_at_different_levels_get_a_level_each():
+    other = filtered(RESPONSE, U[::-1]) + NOISE
+    fit = uijax.fir([U, U[::-1]], [Y, other + 5])
+    assert score(fit.impulse_response, RESPONSE) > 97
+    assert_allclose([fit.offset + level[0] for level in fit.drift], [0, 5], atol=0.05)
+    assert np.std((fit.predict(U, Y + 2) - Y - 2)[50:]) < 0.06
+
+
+def test_a_cascade_with_coloured_noise_on_its_middle_signal():
+    rng, middle = np.random.default_rng(10), filtered(RESPONSE, U)
+    v = middle + lfilter([0.2], [1, -0.95], rng.standard_normal(N))
+    fit = uijax.cascade(U, v, filtered([0, 1, -0.4], middle) + NOISE)
+    assert score(fit.first_stage.impulse_response, RESPONSE) > 88
+    assert_allclose(fit.impulse_response[:4], [0, 1, -0.4, 0], atol=0.1)
+
+
 def test_noise_that_wanders_settles_with_honest_bands():
     y = Y + np.cumsum(NOISE[::-1]) * 4
     fit = uijax.fir(U, y, lags=100, noise="autoregressive")

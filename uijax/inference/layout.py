@@ -139,10 +139,7 @@ def _outputs(
         order = len(model.noise.denominator)
         first += order
         counted = all_zero(jnp.ones(order), counted * 1.0) > order
-    phase = (clock[:, None].astype(outputs.dtype) + 0.5) / jnp.asarray(data.count, outputs.dtype)
-    waves = jnp.cos(np.pi * phase * jnp.arange(1, max(model.drift, 2) - 1, dtype=outputs.dtype))
-    # Cosines are level at both ends, so a line and a parabola go first.
-    drift = jnp.hstack([2 * phase - 1, 6 * phase * (phase - 1) + 1, waves])[:, : model.drift]
+    drift = _drift_terms(model.drift, data, timeline, outputs.dtype)
     offset = jnp.ones((len(clock), int(model.offset)), outputs.dtype)
     contiguous = len(data.lengths) == 1 and not data.missing_output
     silent_past = model.initial == "rest" and not (model.offset or first)
@@ -151,6 +148,18 @@ def _outputs(
     )
     usable, counted = usable.astype(outputs.dtype), counted.astype(outputs.dtype)
     return jnp.hstack([drift, offset, outputs]), usable, counted, span, level
+
+
+def _drift_terms(count: int, data: Data, timeline: Timeline, dtype: Any) -> Array:
+    """Slow functions of time or, with several records, a level for each."""
+    if count and len(data.lengths) > 1:
+        record = jnp.cumsum(timeline.clock() == 0)[timeline.lags :] - 1
+        return jax.nn.one_hot(record, count, dtype=dtype)
+    clock = timeline.clock()[timeline.lags :, None]
+    phase = (clock.astype(dtype) + 0.5) / jnp.asarray(data.count, dtype)
+    waves = jnp.cos(np.pi * phase * jnp.arange(1, max(count, 2) - 1, dtype=dtype))
+    # Cosines are level at both ends, so a line and a parabola go first.
+    return jnp.hstack([2 * phase - 1, 6 * phase * (phase - 1) + 1, waves])[:, :count]
 
 
 def _place(

@@ -15,7 +15,7 @@ from uijax.inference.layout import WIDE, observed_input, observed_output, stage_
 from uijax.inference.timeline import Timeline, mean_where, variance_where
 from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Input, Known, Process, Stationary, Subspace, Unseen
-from uijax.model.kernels import TC, Flat, Kernel, RandomWalk, Repeated
+from uijax.model.kernels import TC, Flat, Kernel, RandomWalk, Repeated, White
 from uijax.model.model import Model
 from uijax.model.noise import Gaussian, Noise
 from uijax.model.parameters import replace
@@ -34,6 +34,8 @@ def output_power(model: Model, data: Data) -> Array:
 
 def complete(model: Model, data: Data) -> Model:
     """Give every channel its own parts, and add those that the data call for."""
+    if model.drift and len(data.lengths) > 1:
+        model = replace(model, drift=len(data.lengths))
     u, valid = observed_input(data)
     prior = model.input.adapted(u, valid)
     if isinstance(prior, Filtered):
@@ -67,7 +69,8 @@ def _nuisance(model: Model, data: Data, log_power: Array) -> list[Kernel]:
         transient = TC(decay=np.exp(-min(1.0, 10 / model.system.lags))).scaled(log_power)
         records = len(data.lengths)
         parts.append(transient if records == 1 else Repeated(transient, records))
-    parts += [RandomWalk(log_scale=log_power - 3)] * bool(model.drift)
+    if model.drift:
+        parts.append((RandomWalk if len(data.lengths) == 1 else White)(log_scale=log_power - 3))
     return parts + [Flat(log_scale=log_power + float(np.log(WIDE)))] * model.offset
 
 

@@ -32,6 +32,7 @@ class Model(eqx.Module):
     Attributes:
         offset: Whether the output has a constant term.
         drift: The number of slow terms added to the output: a line, a parabola, then cosines.
+            With several records, any number above zero gives each a level of its own instead.
         initial: What came before a record. "rest": no input. "truncate": the outputs that
             depend on it are not used. "estimate": a transient with its own kernel.
             "predicted", "free" and "joint" are the thesis's estimators of the past inputs.

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import jax.numpy as jnp
 import numpy as np
 
+from uijax.inference.calling import is_tracing
 from uijax.model.data import Data
 from uijax.model.inputs import Filtered, Known
 from uijax.model.model import Model
@@ -15,8 +16,8 @@ from uijax.model.signals import is_traced
 from uijax.problems.fir import RECORDED, fir
 from uijax.problems.general import named
 from uijax.problems.identify import identify, read, with_input
-from uijax.problems.options import NOISES, Options, Structure
-from uijax.problems.selection.stages import by_stages
+from uijax.problems.options import NOISES, Options, Structure, parse
+from uijax.problems.selection.stages import by_stages, first_stage
 from uijax.results.fit import Fit
 
 
@@ -27,13 +28,17 @@ def cascade(
 
     The result is the second stage, and its `first_stage` the first; the options apply to both.
     `input_noise` is the noise on `v`, of the output noise's kind if left out.
-    `method="two-stage"` fits the first stage alone, then the second to its output.
+    `method="two-stage"` fits the first stage alone, then the second to its output. That is
+    also the default if the noise on `v` proves coloured, since the joint model takes it as white.
     """
     data = read(("y", "u", "v"), (y, u, v), options)
     if data.measured.shape[1] > 1:
         raise ValueError(f"v must be one signal, but has {data.measured.shape[1]} columns")
     noise = None if input_noise is None else named("input_noise", input_noise, NOISES, Noise)
     two_stage = options.get("method") == "two-stage"
+    if all(x is None for x in (noise, options.get("noise"), options.get("method"))):
+        given = parse(options)
+        two_stage = not is_tracing(data, given) and first_stage(RECORDED, data, given).is_coloured
     gaps = data.missing_input
     if two_stage or gaps:
         alone: Any = {**options, "method": None}

@@ -112,7 +112,6 @@ def check_parts(model: Model, data: Data) -> None:
             not system.is_parametric,
             "outputs that share an unknown input take a kernel system only",
         )
-    _require(not (model.drift and len(data.lengths) > 1), "drift needs a single record")
     transients = len(data.lengths) * (model.initial == "estimate")
     unknowns = inputs * len(knot_positions(system.lags, system.knots))
     unknowns = outputs * (

@@ -8,29 +8,24 @@ import numpy as np
 
 from uijax.inference.calling import is_tracing
 from uijax.inference.method import Method
-from uijax.inference.status import Status
 from uijax.model.data import Data
-from uijax.model.inputs import Input, Known
+from uijax.model.inputs import Input
 from uijax.model.model import Model
 from uijax.model.parameters import replace
 from uijax.model.systems import Rational, System
 from uijax.problems.checks import Names, check_values
 from uijax.problems.general import METHODS, named, reported, run
 from uijax.problems.options import KERNELS, NOISES, Structure, parse
+from uijax.problems.selection.decision import ANY_ORDER, decided
 from uijax.problems.selection.search import (
-    COLOURED,
-    WORTH_IT,
     Builder,
     Search,
-    evidence,
     is_blind,
     usual,
 )
-from uijax.problems.selection.validation import validated
 from uijax.results.fit import Fit
 from uijax.results.stacking import stack_outputs
 
-ANY_ORDER = object()
 NAMED = (KERNELS["tc"], NOISES["gaussian"])
 CHOICES = ("lags", "delay", "offset", "initial", "noise", "kernel")
 
@@ -109,50 +104,13 @@ def identify(
     if chosen and choose:
         fit = run(build(choose(data, given)), data, method, key)
     elif chosen:
-        fit = _chosen(Search(build, data, given, key), order, method)
+        fit = decided(Search(build, data, given, key), order, method)
     else:
         structure = usual(
             given, None in (given.delay, given.offset, given.initial) and is_blind(build)
         )
         fit = run(build(structure._replace(order=order)), data, method, key)
     return labelled(reported(fit), options.get("sample_time"), chosen)
-
-
-def _chosen(search: Search, order: Any, method: Any) -> Fit:
-    search.run()
-    given, structure, fit = search.given, search.structure, search.fit
-    if fit.status >= Status.NOT_FINITE:
-        return fit
-    prior = fit.model.input
-    simulable = type(prior) is Known or fit.curve is not None
-    can_hold_out = simulable and fit.model.outputs == 1 and not search.is_constant
-    system_is_open = method is None and all(
-        x is None for x in (given.kernel, given.mean, given.lags)
-    )
-    all_is_open = system_is_open and all(
-        x is None for x in (given.noise, given.offset, given.initial, given.drift)
-    )
-    if order is not None:
-        structure, fit = (
-            search.best_rational(thorough=True) if order is ANY_ORDER else search.rational(order)
-        )
-    elif search.is_coloured:
-        if can_hold_out and (given.noise is None or given.lags is None):
-            structure, fit = validated(search, all_is_open)
-        else:
-            if search.can_be_coloured and not search.blind:
-                search.consider(-np.inf, noise=COLOURED)  # the residuals have settled it
-            search.choose_delay()
-            structure, fit = search.structure, search.fit
-    elif can_hold_out and all_is_open and search.is_doubtful:
-        structure, fit = validated(search, True)
-    elif system_is_open and type(prior) is Known and structure.lags > search.first_lags:
-        # Slow and resonant responses are the ones that a kernel describes wastefully.
-        rival = search.best_rational(thorough=False)
-        structure, fit = (
-            rival if evidence(rival[1]) > evidence(fit) + WORTH_IT else (structure, fit)
-        )
-    return fit if method is None else search.fitted(structure, method=method)
 
 
 def each_output(build: Builder, data: Data, options: Mapping[str, Any], order: Any = None) -> Fit:

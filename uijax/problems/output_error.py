@@ -3,8 +3,9 @@
 from typing import Any, Unpack
 
 from uijax.model.inputs import Known
-from uijax.problems.identify import ANY_ORDER, each_output, read, with_input
+from uijax.problems.identify import each_output, read, with_input
 from uijax.problems.options import Options
+from uijax.problems.selection.decision import ANY_ORDER
 from uijax.results.fit import Fit
 
 

@@ -40,6 +40,8 @@ def disturbance_of(fit: Fit) -> Disturbance:
     if not model.drift:
         return Disturbance(model.noise_denominator, variance, None, None)
     drift = joined(fit.drift)
+    if len(fit.data.lengths) > 1:  # each record keeps a level of its own
+        return Disturbance(model.noise_denominator, variance, xp.var(drift, axis=0), 0 * variance)
     # A walk's steps are white, and the fitted cosines hold only this share of their power.
     step = xp.mean(xp.diff(drift, axis=0) ** 2, axis=0) * len(drift) / model.drift
     return Disturbance(model.noise_denominator, variance, step * len(drift) / 2, step)

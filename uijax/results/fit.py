@@ -98,7 +98,7 @@ class Fit(eqx.Module):
 
     @property
     def outliers(self) -> Any:
-        """True where heavy-tailed noise set an output sample aside; shaped like `output`."""
+        """True where the fit set an output sample aside; shaped like `output`."""
         return comparison.outliers(self)
 
     @property

@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from uijax.algebra.gaussian import split
 from uijax.inference.calling import as_key, call, traceable
+from uijax.model.data import Data
 from uijax.model.parameters import replace, whole_number
-from uijax.results.channels import namespace, padded_to, parts
+from uijax.model.signals import is_traced
+from uijax.results.channels import joined, namespace, padded_to, parts
+from uijax.results.comparison import outliers
 from uijax.results.draws import Draws, sample
 from uijax.results.normalization import squeezed
 from uijax.results.outline import Outline
@@ -31,7 +35,7 @@ def sample_fit(fit: Fit, key: Any, draws: int, options: dict[str, Any]) -> Draws
     first, *others = drawn = [
         call(_gaussian_draws, part, own, whole_number("draws", draws, 1, 10**6))
         if part.model.system.kernel is None and not part.model.system.is_parametric
-        else sample(part.model, part.data, own, draws, beliefs=part.beliefs, **options)
+        else sample(part.model, _fitted_data(part), own, draws, beliefs=part.beliefs, **options)
         for part, own in zip(each, keys)
     ]
     if not others:
@@ -40,6 +44,13 @@ def sample_fit(fit: Fit, key: Any, draws: int, options: dict[str, Any]) -> Draws
         padded_to(x.impulse_response.swapaxes(0, 1), len(fit.impulse_response)) for x in drawn
     ]
     return replace(first, impulse_response=namespace(drawn).stack(responses, 2).swapaxes(0, 1))
+
+
+def _fitted_data(fit: Fit) -> Data:
+    """Noise with light tails has outliers only where the fit treated them as gaps."""
+    if fit.model.noise.heavy_tailed or is_traced(fit) or not (aside := joined(outliers(fit))).any():
+        return fit.data
+    return replace(fit.data, output=np.where(aside, np.nan, fit.data.output), missing_output=True)
 
 
 def _gaussian_draws(fit: Fit, key: Any, count: int) -> Draws:

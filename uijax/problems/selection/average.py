@@ -14,6 +14,8 @@ from uijax.results.channels import by_channel, joined, padded_to, split_records
 from uijax.results.fit import Fit
 from uijax.results.normalization import squeezed
 
+NEGLIGIBLE = 2e-3  # of a response's absolute sum: a tail that holds less is cut
+
 
 class Member(NamedTuple):
     """A model of one output, for an input measured from its usual value."""
@@ -64,11 +66,19 @@ def _consensus(merits: np.ndarray, members: list[Member]) -> np.ndarray:
     return weights
 
 
+def _needed_length(weights: np.ndarray, members: list[Member]) -> int:
+    size = np.abs(np.tensordot(weights, [member.response for member in members], 1))
+    later = np.cumsum(size[::-1], axis=0)
+    return int(np.any(later > NEGLIGIBLE * later[-1], axis=1).sum())
+
+
 def averaged(reference: Fit, members: list[tuple[float, Member]], records: list[np.ndarray]) -> Fit:
     """Its covariance is the `reference` kernel fit's plus the members' scatter."""
     width = max(len(reference.impulse_response), *(len(member.response) for _, member in members))
     padded = [member._replace(response=padded_to(member.response, width)) for _, member in members]
     weights = _consensus(np.array([weight for weight, _ in members]), padded)
+    width = max(len(reference.impulse_response), _needed_length(weights, padded))
+    padded = [member._replace(response=member.response[:width]) for member in padded]
     response, level = (np.tensordot(weights, part, 1) for part in list(zip(*padded))[:2])
     transient = sum(weight * member.transient for weight, member in zip(weights, padded))
     past, roots = reference.past_input, np.sqrt(weights)

@@ -1,6 +1,7 @@
 """A greedy search by evidence, which tries only what the last fit gives a reason for."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,12 @@ class Search:
     def fitted(self, structure: Structure, data: Data | None = None, method: Any = None) -> Fit:
         return run(self.build(structure), data or self.data, method, self.key)
 
+    def at(self, structure: Structure, fit: Fit) -> "Search":
+        """A search that goes on from there, and leaves this one where it is."""
+        other = copy(self)
+        other.structure, other.fit = structure, fit
+        return other
+
     def consider(self, gain: float = WORTH_IT, **changes: Any) -> bool:
         """Take these changes, as far as they touch nothing given, if the evidence gains."""
         changes = {k: v for k, v in changes.items() if getattr(self.given, k) is None}
@@ -111,18 +118,20 @@ class Search:
             lags = min(self.structure.lags, LONGEST_WEIGHTED)
             if not swings and self.consider(noise=NOISES["student"], lags=lags):
                 self._lengthen()
-        if self.is_coloured and signs.is_slow(signs.residuals(self.fit)):
-            before = self.structure, self.fit
-            lags = self.structure.lags if self.structure.initial == "truncate" else self.first_lags
-            taken = self.consider(drift=signs.DRIFT_TERMS, lags=lags, knots=None)
-            if taken and (self.is_coloured or signs.drift_is_a_tail(self.fit)):
-                self.structure, self.fit = before
+        if self.is_coloured:
+            self._add_drift()
         if not self.is_coloured:
             self.choose_delay()
 
     @property
     def is_coloured(self) -> bool:
         return not signs.is_exact(self.fit) and signs.is_coloured(signs.residuals(self.fit))
+
+    @property
+    def has_spikes_in_colour(self) -> bool:
+        if self.fit.status >= Status.NOT_FINITE or self.blind or not self.can_be_coloured:
+            return False
+        return self.is_coloured and signs.are_spiky(signs.residuals(self.fit))
 
     @property
     def is_doubtful(self) -> bool:
@@ -150,6 +159,21 @@ class Search:
             for delay in sorted({latest - 1, max(latest - 2, 1), 1}, reverse=True):
                 if self.consider(0.0, delay=delay):
                     return
+
+    def _add_drift(self) -> None:
+        """Only if the residuals then become white."""
+        several, before = len(self.data.lengths) > 1, (self.structure, self.fit)
+        lags = self.structure.lags if self.structure.initial == "truncate" else self.first_lags
+        if self.given.drift is not None or not (
+            several or signs.is_slow(signs.residuals(self.fit))
+        ):
+            return
+        if not self.consider(drift=signs.DRIFT_TERMS, lags=lags, knots=None):
+            return
+        if several:
+            self._lengthen()
+        if self.is_coloured or signs.drift_is_a_tail(self.fit):
+            self.structure, self.fit = before
 
     def _first_length(self) -> int:
         size = len(self.data.output)

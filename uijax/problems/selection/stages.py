@@ -12,19 +12,23 @@ from uijax.results.channels import joined
 LONGEST = 300
 
 
-def by_stages(linear: Builder, data: Data, given: Structure) -> Structure:
+def _searched(linear: Builder, data: Data, given: Structure) -> Search:
+    search = Search(linear, data, given, None, LONGEST)
+    search.run()
+    if search.is_coloured:
+        search.choose_delay()
+    return search
+
+
+def first_stage(linear: Builder, data: Data, given: Structure) -> Search:
     """`linear` builds the model of one stage."""
-
-    def searched(data: Data, given: Structure) -> Search:
-        search = Search(linear, data, given, None, LONGEST)
-        search.run()
-        if search.is_coloured:
-            search.choose_delay()
-        return search
-
     middle = replace(stage_data(data), missing_output=bool(np.isnan(data.measured).any()))
-    first = searched(middle, given._replace(drift=0))
-    second = searched(replace(data, input=joined(first.fit.output), measured=None), given)
+    return _searched(linear, middle, given._replace(drift=0))
+
+
+def by_stages(linear: Builder, data: Data, given: Structure) -> Structure:
+    first = first_stage(linear, data, given)
+    second = _searched(linear, replace(data, input=joined(first.fit.output), measured=None), given)
     one, two = first.structure, second.structure
     lags = max(one.lags, two.lags)
     noise = one.noise if one.noise.heavy_tailed else two.noise

@@ -14,7 +14,7 @@ from uijax.inference.calling import eager_settings
 from uijax.inference.status import Status
 from uijax.model.data import Data
 from uijax.problems.options import Structure
-from uijax.problems.selection import arx, signs
+from uijax.problems.selection import arx, disturbance, signs
 from uijax.problems.selection.average import Member, averaged, from_equation, member_of, simulated
 from uijax.problems.selection.folds import EARLY, FOLDS, LATE, Judge, cut, training, within
 from uijax.problems.selection.search import COLOURED, KNOTS, SLOW, Search
@@ -39,18 +39,20 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
     data = search.data
     y = np.where(signs.spikes(signs.residuals(search.fit)), np.nan, data.output[:, 0])
     judge = Judge(data.lengths, y)
-    if not judge.has_enough:
-        return search.structure, search.fit
-    rivals = [rival for s in _structures(search) if (rival := _rival(search, judge, s))]
-    if not rivals:
-        return search.structure, search.fit
+    structures = _structures(search) if judge.has_enough else []
+    rivals = [rival for s in structures if (rival := _rival(search, judge, s))]
+    if not rivals:  # too short a record, or all its excitation at one end
+        return unvalidated(search)
     # Coloured residuals make a white model's bands too narrow, so it must win clearly.
     winner = min(rivals, key=lambda r: r.error / AS_GOOD ** (r.structure.noise is COLOURED))
+    coloured = next((r for r in rivals if r.structure.noise is COLOURED), None)
+    if may_average and coloured and disturbance.is_strong(coloured.fit):
+        found = disturbance.likeliest(search.at(coloured.structure, coloured.fit))
+        if disturbance.is_explained(found[1]):
+            return found
     if may_average:
         linear = winner.fit.curve is None
-        reference = (
-            next((r for r in rivals if r.structure.noise is COLOURED), winner) if linear else winner
-        ).fit
+        reference = (coloured if coloured and linear else winner).fit
         w = split_records(joined(reference.input) - reference.past_input, data.lengths)
         members = [
             (r.error, member_of(r.fit, reference.past_input))
@@ -63,8 +65,18 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
             weighted = [((best / error) ** SHARPNESS, member) for error, member in members]
             kept = [pair for pair in weighted if pair[0] > LEAST_WEIGHT]
             return winner.structure, averaged(reference, kept, w)
-    search.structure, search.fit = winner.structure, winner.fit
+    search = search.at(winner.structure, winner.fit)
     search.choose_delay()
+    return search.structure, search.fit
+
+
+def unvalidated(search: Search) -> tuple[Structure, Fit]:
+    """Where nothing can be held out, coloured residuals settle the noise model."""
+    if search.is_coloured:
+        if search.can_be_coloured and not search.blind:
+            coloured = _structures(search)[-1]
+            search.consider(-np.inf, noise=COLOURED, lags=coloured.lags, knots=coloured.knots)
+        search.choose_delay()
     return search.structure, search.fit
 
 
