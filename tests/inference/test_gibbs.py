@@ -58,7 +58,7 @@ def test_geweke(x64, problem):
             [g[1], g[1] ** 2, g[1] * g[2], g[2] ** 2, w[0] ** 2, (g[1] * w[3]) ** 2]
         )
 
-    keys = jax.random.split(jax.random.key(0), 60_000)
+    keys = jax.random.split(jax.random.key(0), 150_000)
     carry = start.init(), jnp.array([0.0, 1.0, 0.5]), jnp.asarray(U)
     chain = jax.jit(
         lambda: jax.lax.scan(advance, carry, keys)[1], compiler_options=compiler_options()

@@ -17,7 +17,7 @@ from uijax.problems.fir import RECORDED, fir
 from uijax.problems.general import named
 from uijax.problems.identify import identify, read, with_input
 from uijax.problems.options import NOISES, Options, Structure, parse
-from uijax.problems.selection.stages import by_stages, first_stage
+from uijax.problems.selection.stages import by_stages, is_disturbed
 from uijax.results.fit import Fit
 
 
@@ -29,7 +29,7 @@ def cascade(
     The result is the second stage, and its `first_stage` the first; the options apply to both.
     `input_noise` is the noise on `v`, of the output noise's kind if left out.
     `method="two-stage"` fits the first stage alone, then the second to its output. That is
-    also the default if the noise on `v` proves coloured, since the joint model takes it as white.
+    also the default if the noise on `v` is strong and coloured: the joint model takes it as white.
     """
     data = read(("y", "u", "v"), (y, u, v), options)
     if data.measured.shape[1] > 1:
@@ -38,7 +38,7 @@ def cascade(
     two_stage = options.get("method") == "two-stage"
     if all(x is None for x in (noise, options.get("noise"), options.get("method"))):
         given = parse(options)
-        two_stage = not is_tracing(data, given) and first_stage(RECORDED, data, given).is_coloured
+        two_stage = not is_tracing(data, given) and is_disturbed(RECORDED, data, given)
     gaps = data.missing_input
     if two_stage or gaps:
         alone: Any = {**options, "method": None}

@@ -36,6 +36,12 @@ def problem(fit: Fit) -> str:
     return "cascade" if fit.first_stage is not None else outline(parts(fit)[0]).problem
 
 
+def is_normalized(fit: Fit) -> bool:
+    """Whether the input carries the gain, and the response has unit norm."""
+    norms = np.linalg.norm(by_channel(fit, fit.impulse_response), axis=(0, 1))
+    return problem(fit) in ("hammerstein", "blind") and np.allclose(norms, 1, 0, 1e-6)
+
+
 def options(fit: Fit) -> dict[str, Any]:
     """The options of a fit that has a model of its own, whether given or chosen."""
     model = outline(fit)
@@ -126,8 +132,7 @@ def _system_rows(fit: Fit) -> Rows:
         rows.append(("nonlinearity", f"{model.nonlinearity}{corners}; inputs from {seen}"))
     response = by_channel(fit, fit.impulse_response)
     gain_std = np.linalg.norm(fit.response_factor.sum(0), axis=-1)
-    unit = np.isclose(np.linalg.norm(response, axis=(0, 1)), 1, 0, 1e-6).all()
-    scaled = unit and model.problem in ("hammerstein", "blind")
+    scaled = is_normalized(fit)
     note = " (the response is scaled to unit norm)" * bool(scaled)
     rows.append(("static gain", _with_bands(response.sum(0), gain_std) + note))
     rows.append(("peak at lag", _numbers(np.abs(response).argmax(0))))

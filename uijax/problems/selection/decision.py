@@ -80,5 +80,5 @@ def _without_spikes(search: Search, order: Any, method: Any) -> Fit:
     rest.run()
     fit = _settled(rest, order, method)
     weights = np.where(spikes, np.finfo(float).eps, joined(fit.weights)[:, 0])
-    weights = split_records(weights, data.lengths)
-    return replace(fit, data=data, weights=weights if len(weights) > 1 else weights[0])
+    each = split_records(weights, data.lengths)
+    return replace(fit, data=data, weights=each if len(each) > 1 else each[0])

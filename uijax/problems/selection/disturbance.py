@@ -30,9 +30,15 @@ def is_explained(fit: Fit) -> bool:
     return bool(np.all(tests.white & tests.independent)) and signs.remaining(fit) <= SLOW
 
 
-def likeliest(search: Search) -> tuple[Structure, Fit]:
-    """The search's kernel fit or a transfer function. Where a disturbance hides the slow part of a
-    response, a kernel shrinks it away, and a transfer function infers it from the fast part."""
+def likeliest(search: Search) -> tuple[Structure, Fit] | None:
+    """The search's kernel fit or a transfer function, if that explains the record.
+
+    Where a disturbance hides the slow part of a response, a kernel shrinks it away, and a transfer
+    function infers it from the fast part.
+    """
+    if not search.fit.residual_tests().white:  # no order would do, and each costs a compilation
+        return None
     search.choose_delay()
     rivals = (search.structure, search.fit), search.best_rational(thorough=True)
-    return max(rivals, key=lambda rival: evidence(rival[1]))
+    best = max(rivals, key=lambda rival: evidence(rival[1]))
+    return best if is_explained(best[1]) else None

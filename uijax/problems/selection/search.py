@@ -164,9 +164,8 @@ class Search:
         """Only if the residuals then become white."""
         several, before = len(self.data.lengths) > 1, (self.structure, self.fit)
         lags = self.structure.lags if self.structure.initial == "truncate" else self.first_lags
-        if self.given.drift is not None or not (
-            several or signs.is_slow(signs.residuals(self.fit))
-        ):
+        likely = several or signs.is_slow(signs.residuals(self.fit))
+        if self.given.drift is not None or not likely:
             return
         if not self.consider(drift=signs.DRIFT_TERMS, lags=lags, knots=None):
             return

@@ -48,7 +48,7 @@ def validated(search: Search, may_average: bool) -> tuple[Structure, Fit]:
     coloured = next((r for r in rivals if r.structure.noise is COLOURED), None)
     if may_average and coloured and disturbance.is_strong(coloured.fit):
         found = disturbance.likeliest(search.at(coloured.structure, coloured.fit))
-        if disturbance.is_explained(found[1]):
+        if found is not None:
             return found
     if may_average:
         linear = winner.fit.curve is None

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from uijax.inference.calling import call
-from uijax.results.channels import by_channel, parts
+from uijax.results.channels import by_channel
 from uijax.results.curve import Curve
 from uijax.results.fit import Fit
 from uijax.results.outline import outline
@@ -22,9 +22,17 @@ from uijax.results.plots.drawing import (
     line,
 )
 from uijax.results.responses import bode
+from uijax.results.summary import is_normalized
 
 FREQUENCIES = 400
 DEEPEST = 1e-4  # of the peak gain: the foot of the Bode plot
+
+
+def _lags_to_show(impulse: np.ndarray) -> int:
+    """A long, faint tail would squeeze the response into the plot's first pixels."""
+    sums = np.cumsum(np.abs(impulse), axis=0)
+    bulk = np.any(sums < 0.95 * sums[-1], axis=(1, 2)).sum()
+    return int(min(len(impulse), max(101, 3 * bulk)))
 
 
 def draw_responses(
@@ -40,17 +48,19 @@ def draw_responses(
             fit.step_response_std(),
         )
     )
-    lags = np.arange(len(impulse)) * clock.step
+    shown = _lags_to_show(impulse)
+    lags = np.arange(shown) * clock.step
     angles = np.geomspace(min(0.3 / len(impulse), 0.01), np.pi, FREQUENCIES)
     omega, (value, along, across) = angles / clock.step, bode(fit, angles)
     unit = {"samples": "sample", "time units": "time unit"}.get(clock.unit, clock.unit)
-    scaled = "" if parts(fit)[0].model.input.fixes_scale else ", normalized"
+    scaled = ", normalized" * is_normalized(fit)
     for o, (first, second, gain, phase) in enumerate(rows):
         handles = []
         for i in range(len(inputs)):
             at, shade = np.s_[:, o, i], colour(i)
-            handles.append(banded(first, lags, impulse[at], impulse_std[at], shade))
-            banded(second, lags, step[at], step_std[at], shade)
+            early = np.s_[:shown, o, i]
+            handles.append(banded(first, lags, impulse[early], impulse_std[early], shade))
+            banded(second, lags, step[early], step_std[early], shade)
             _draw_bode(gain, phase, omega, value[at], along[at], across[at], shade)
         sizes = np.abs(value[:, o])
         peak = sizes.max() or 1
