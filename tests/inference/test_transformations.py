@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import equinox as eqx
 import jax
@@ -105,3 +107,22 @@ def test_methods_lower_for_accelerators_at_full_precision(method):
         assert "f64" not in text and "callback" not in text
         products = re.findall(r"stablehlo\.dot_general.*", text)
         assert products and all("HIGHEST" in line for line in products)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the mappings")
+def test_programs_are_dropped_before_the_mappings_run_out():
+    """In a process of its own, since the other tests need their programs."""
+    script = """
+import numpy as np
+from uijax.inference import calling
+def mappings():
+    return len(open("/proc/self/maps").readlines())
+def work(x):
+    return x.cumsum() @ x
+calling.call(work, np.ones(1))
+calling.MOST_MAPPINGS = mappings() + 100
+for size in range(2, 80):
+    assert calling.call(work, np.ones(size)) == size * (size + 1) / 2
+assert mappings() < calling.MOST_MAPPINGS + 50
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar
 
 import jax
@@ -26,6 +28,8 @@ CPU_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 1,  # a third faster again, and the programs are as quick
     "xla_cpu_enable_concurrency_optimized_scheduler": False,  # operations are too small to share
 }
+MOST_MAPPINGS = 45_000
+_grown = Event()  # a program has been added since the mappings were counted
 _nothing = jax.jit(lambda: False)
 
 
@@ -94,6 +98,7 @@ def _run(function: Callable, account: Any, dynamic: list) -> tuple[list, Static]
 
 def _run_packed(function: Callable, account: Any, dynamic: list) -> tuple[Array, list, Static]:
     """Small results leave in one buffer, since fetching each costs more than computing it."""
+    _grown.set()
     arrays, rest = _run(function, account, dynamic)
     small, large, end = [jnp.zeros(0)], [], 0
     places: list[tuple] = []
@@ -115,6 +120,17 @@ def _outermost() -> Callable:
     return jax.jit(_run_packed, static_argnums=(0, 1), compiler_options=compiler_options())
 
 
+def make_room() -> None:
+    """Forget the eager programs before they use up the process's memory mappings.
+
+    A fit's program holds about 500. Linux allows 65,530, and past that the compiler crashes.
+    """
+    _grown.clear()
+    mappings = Path("/proc/self/maps")
+    if mappings.exists() and mappings.read_bytes().count(b"\n") > MOST_MAPPINGS:
+        _outermost().clear_cache()
+
+
 def call(function: Callable[..., Result], *arguments: Any) -> Result:
     """Run a module-level function; it compiles once for each structure of its arguments."""
     if not is_tracing(arguments):
@@ -130,6 +146,8 @@ def call_eagerly(function: Callable[..., Result], *arguments: Any) -> Result:
     with eager_settings():
         packed, large, rest = _outermost()(function, account, dynamic)
         packed, large, (places, held) = np.asarray(packed), map(np.asarray, large), rest.value
+    if _grown.is_set():
+        make_room()
     arrays = [p[2](packed[p[0]].reshape(p[1])) if p else next(large)[()] for p in places]
     return join_static(arrays, held)
 

@@ -15,6 +15,7 @@ from uijax.inference.calling import (
     compiler_options,
     eager_settings,
     join_static,
+    make_room,
     map_lanes,
     split_static,
 )
@@ -22,7 +23,7 @@ from uijax.model.signals import is_traced
 from uijax.montecarlo import devices
 
 SLICES_PER_THREAD = 4  # a thread that meets slow fits then takes fewer slices
-KEPT_PROGRAMS = 64
+KEPT_PROGRAMS = 32
 SHARED, SPLIT = PartitionSpec(), PartitionSpec("lanes")
 
 
@@ -145,6 +146,7 @@ def compiled(signature: Signature) -> Any:
         sharding = NamedSharding(_mesh(), spec) if several else None
         return [jax.ShapeDtypeStruct(*array, sharding=sharding) for array in arrays]
 
+    make_room()
     jitted = jax.jit(mapped)
     arguments = described(signature.shared, SHARED), described(signature.stacked, SPLIT)
     with jax.enable_x64(signature.float64):
