@@ -116,7 +116,7 @@ _nested = jax.jit(_run, static_argnums=(0, 1))
 
 
 @cache
-def _outermost() -> Callable:
+def _outermost() -> Any:
     return jax.jit(_run_packed, static_argnums=(0, 1), compiler_options=compiler_options())
 
 
