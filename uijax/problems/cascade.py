@@ -17,7 +17,8 @@ from uijax.problems.fir import RECORDED, fir
 from uijax.problems.general import named
 from uijax.problems.identify import identify, read, with_input
 from uijax.problems.options import NOISES, Options, Structure, parse
-from uijax.problems.selection.stages import by_stages, is_disturbed
+from uijax.problems.selection.disturbance import is_strong
+from uijax.problems.selection.stages import by_stages, first_stage
 from uijax.results.fit import Fit
 
 
@@ -35,10 +36,11 @@ def cascade(
     if data.measured.shape[1] > 1:
         raise ValueError(f"v must be one signal, but has {data.measured.shape[1]} columns")
     noise = None if input_noise is None else named("input_noise", input_noise, NOISES, Noise)
-    two_stage = options.get("method") == "two-stage"
-    if all(x is None for x in (noise, options.get("noise"), options.get("method"))):
-        given = parse(options)
-        two_stage = not is_tracing(data, given) and is_disturbed(RECORDED, data, given)
+    two_stage, search, given = options.get("method") == "two-stage", None, parse(options)
+    is_open = all(x is None for x in (noise, given.noise, options.get("method")))
+    if is_open and not is_tracing(data, given):
+        search = first_stage(RECORDED, data, given)
+        two_stage = search.is_coloured and is_strong(search.fit)
     gaps = data.missing_input
     if two_stage or gaps:
         alone: Any = {**options, "method": None}
@@ -57,14 +59,14 @@ def cascade(
                 input_std=first.output_std,
                 input_noise_variance=first.noise_variance,
             )
-        data = _with_input(data, first.input)
+        data, search = _with_input(data, first.input), None
 
     def build(s: Structure) -> Model:
         stage = with_input(Known())(s._replace(noise=Gaussian(), drift=0))
         same = s.noise if s.noise.heavy_tailed else Gaussian()
         return with_input(Filtered(stage), input_noise=noise or replace(same, fixed=False))(s)
 
-    fit = identify(build, data, options, choose=partial(by_stages, RECORDED))
+    fit = identify(build, data, options, choose=partial(by_stages, RECORDED, search))
     if not gaps:
         return fit
     return replace(fit, first_stage=replace(fit.first_stage, input_std=first.input_std))

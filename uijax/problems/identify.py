@@ -17,12 +17,7 @@ from uijax.problems.checks import Names, check_values
 from uijax.problems.general import METHODS, named, reported, run
 from uijax.problems.options import KERNELS, NOISES, Structure, parse
 from uijax.problems.selection.decision import ANY_ORDER, decided
-from uijax.problems.selection.search import (
-    Builder,
-    Search,
-    is_blind,
-    usual,
-)
+from uijax.problems.selection.search import Builder, Search, is_blind, usual
 from uijax.results.fit import Fit
 from uijax.results.stacking import stack_outputs
 

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from uijax.algebra.gaussian import split
 from uijax.inference import bands
 from uijax.inference.beliefs import output_precision
 from uijax.inference.design import Design
@@ -17,6 +16,7 @@ from uijax.model.inputs import Filtered, Known, Subspace
 from uijax.model.model import Model
 from uijax.model.noise import Autoregressive
 from uijax.model.parameters import replace
+from uijax.results.channels import as_series
 from uijax.results.curve import Curve
 from uijax.results.fit import Fit
 from uijax.results.normalization import gains, squeezed
@@ -113,8 +113,7 @@ def _fit(
     )
 
     def series(signal: Array) -> Any:
-        records = split(spoiled * squeezed(signal, 1), list(timeline.lengths))
-        return records if len(records) > 1 else records[0]
+        return as_series(spoiled * squeezed(signal, 1), timeline.lengths)
 
     def root(variance: Array) -> Array:
         positive = variance > 0  # the square root has no slope at zero

@@ -61,8 +61,13 @@ def joined(series: Any) -> Any:
     return namespace(series).concatenate(records(series))
 
 
-def split_records(signal: Any, lengths: Sequence[int]) -> list[Any]:
-    return namespace(signal).split(signal, np.cumsum(lengths)[:-1])
+def split_records(signal: Any, lengths: Sequence[int], axis: int = 0) -> list[Any]:
+    return namespace(signal).split(signal, np.cumsum(lengths)[:-1], axis)
+
+
+def as_series(signal: Any, lengths: Sequence[int], axis: int = 0) -> Any:
+    """Joined records as users see them: one array, or a list if there are several."""
+    return split_records(signal, lengths, axis) if len(lengths) > 1 else signal
 
 
 def readable(fit: Fit, purpose: str) -> Fit:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from uijax.results.channels import (
+    as_series,
     by_channel,
     joined,
     namespace,
     parts,
     readable,
     records,
-    split_records,
     stages,
 )
 from uijax.results.normalization import squeezed
@@ -76,8 +76,7 @@ def outliers(fit: Fit) -> Any:
     """Shaped like `fit.output`."""
     parts(fit)
     mask = outlying(fit.data.output - joined(fit.output), joined(fit.weights))
-    found = split_records(squeezed(mask, 1), fit.data.lengths)
-    return found if len(found) > 1 else found[0]
+    return as_series(squeezed(mask, 1), fit.data.lengths)
 
 
 def outlying(residuals: Any, weights: Any) -> Any:

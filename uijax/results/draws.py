@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from uijax.algebra.gaussian import split
 from uijax.inference import gibbs
 from uijax.inference.beliefs import Beliefs, Rule
 from uijax.inference.calling import as_key, call, map_lanes, traceable
@@ -19,6 +18,7 @@ from uijax.inference.sweep import has_closed_form, precompute
 from uijax.model.data import Data
 from uijax.model.model import Model
 from uijax.model.parameters import replace, whole_number
+from uijax.results.channels import as_series
 from uijax.results.mixing import effective_sample_size, r_hat
 from uijax.results.normalization import gains, squeezed
 
@@ -96,16 +96,12 @@ def gibbs_sampler(
         )
         responses = design.responses(mean)[:, : design.inputs] / gain[:, None]
         signal = gain * (input_signal(design, columns, state.coefficients) + design.input_shift)
-        records = split(squeezed(design.timeline.take(signal), 1), list(data.lengths))
+        inputs = as_series(squeezed(design.timeline.take(signal), 1), data.lengths)
         stage = design.stage
         if stage is not None:
             first = stage.responses(stage.frames @ state.coefficients[design.fixed :])
             stage = squeezed(first[:, : stage.inputs], 1)
-        return Draws(
-            squeezed(responses.swapaxes(1, 2), 1, 2),
-            records if len(records) > 1 else records[0],
-            stage,
-        )
+        return Draws(squeezed(responses.swapaxes(1, 2), 1, 2), inputs, stage)
 
     return Sampler(lambda: gibbs.init(design, start), step, draw)
 

@@ -8,12 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from uijax.algebra.gaussian import split
 from uijax.inference.calling import as_key, call, traceable
 from uijax.model.data import Data
 from uijax.model.parameters import replace, whole_number
 from uijax.model.signals import is_traced
-from uijax.results.channels import joined, namespace, padded_to, parts
+from uijax.results.channels import as_series, joined, namespace, padded_to, parts
 from uijax.results.comparison import outliers
 from uijax.results.draws import Draws, sample
 from uijax.results.normalization import squeezed
@@ -62,9 +61,9 @@ def _gaussian_draws(fit: Fit, key: Any, count: int) -> Draws:
     if fit.curve is not None:
         factor = fit.curve(jnp.nan_to_num(fit.data.input))[1]
         moved = jnp.tensordot(normal, factor, (1, -1))
-    records = split(squeezed(signal + moved, 2), list(fit.data.lengths), axis=1)
+    inputs = as_series(squeezed(signal + moved, 2), fit.data.lengths, axis=1)
     response = fit.impulse_response + squeezed(responses, 2, 3)
-    return Draws(response, records if len(records) > 1 else records[0], None)
+    return Draws(response, inputs, None)
 
 
 def _split(key: Any, count: int) -> jax.Array:

@@ -133,7 +133,7 @@ def _system_rows(fit: Fit) -> Rows:
     response = by_channel(fit, fit.impulse_response)
     gain_std = np.linalg.norm(fit.response_factor.sum(0), axis=-1)
     scaled = is_normalized(fit)
-    note = " (the response is scaled to unit norm)" * bool(scaled)
+    note = " (the response is scaled to unit norm)" * scaled
     rows.append(("static gain", _with_bands(response.sum(0), gain_std) + note))
     rows.append(("peak at lag", _numbers(np.abs(response).argmax(0))))
     if model.denominators is not None:

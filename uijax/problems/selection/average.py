@@ -10,7 +10,7 @@ from uijax.model.parameters import replace
 from uijax.model.systems import MOST_LAGS, System
 from uijax.problems.selection import signs
 from uijax.problems.selection.arx import Equation
-from uijax.results.channels import by_channel, joined, padded_to, split_records
+from uijax.results.channels import as_series, by_channel, joined, padded_to
 from uijax.results.fit import Fit
 from uijax.results.normalization import squeezed
 
@@ -96,8 +96,7 @@ def averaged(reference: Fit, members: list[tuple[float, Member]], records: list[
         return np.concatenate([factor, extra + np.zeros((*factor.shape[:-1], len(roots)))], axis=-1)
 
     def series(signal: Any) -> Any:
-        parts = split_records(squeezed(signal.reshape(len(output), -1), 1), reference.data.lengths)
-        return parts if len(parts) > 1 else parts[0]
+        return as_series(squeezed(signal.reshape(len(output), -1), 1), reference.data.lengths)
 
     if curve is not None:
         gain_factor = widened(curve.gain_factor * gain[:, None])

@@ -11,7 +11,7 @@ from uijax.problems.options import Structure
 from uijax.problems.selection import disturbance, signs
 from uijax.problems.selection.search import COLOURED, WORTH_IT, Search, evidence
 from uijax.problems.selection.validation import unvalidated, validated
-from uijax.results.channels import joined, split_records
+from uijax.results.channels import as_series, joined
 from uijax.results.fit import Fit
 
 ANY_ORDER = object()
@@ -80,5 +80,4 @@ def _without_spikes(search: Search, order: Any, method: Any) -> Fit:
     rest.run()
     fit = _settled(rest, order, method)
     weights = np.where(spikes, np.finfo(float).eps, joined(fit.weights)[:, 0])
-    each = split_records(weights, data.lengths)
-    return replace(fit, data=data, weights=each if len(each) > 1 else each[0])
+    return replace(fit, data=data, weights=as_series(weights, data.lengths))

@@ -229,9 +229,10 @@ class Search:
         best = self.rational(order)
         for step in (-1, 1) if thorough else ():
             tried = order + step
-            while 1 <= tried <= highest and evidence((new := self.rational(tried))[1]) > evidence(
-                best[1]
-            ):
+            while 1 <= tried <= highest:
+                new = self.rational(tried)
+                if not evidence(new[1]) > evidence(best[1]):
+                    break
                 best, tried = new, tried + step
             if tried != order + step:
                 break

@@ -6,7 +6,6 @@ from uijax.inference.layout import stage_data
 from uijax.model.data import Data
 from uijax.model.parameters import replace
 from uijax.problems.options import Structure
-from uijax.problems.selection.disturbance import is_strong
 from uijax.problems.selection.search import COLOURED, KNOTS, Builder, Search
 from uijax.results.channels import joined
 
@@ -21,20 +20,15 @@ def _searched(linear: Builder, data: Data, given: Structure) -> Search:
     return search
 
 
-def _first_stage(linear: Builder, data: Data, given: Structure) -> Search:
+def first_stage(linear: Builder, data: Data, given: Structure) -> Search:
+    """`linear` builds the model of one stage."""
     middle = replace(stage_data(data), missing_output=bool(np.isnan(data.measured).any()))
     return _searched(linear, middle, given._replace(drift=0))
 
 
-def is_disturbed(linear: Builder, data: Data, given: Structure) -> bool:
-    """Whether the noise on the middle signal is strong and coloured."""
-    first = _first_stage(linear, data, given)
-    return first.is_coloured and is_strong(first.fit)
-
-
-def by_stages(linear: Builder, data: Data, given: Structure) -> Structure:
-    """`linear` builds the model of one stage."""
-    first = _first_stage(linear, data, given)
+def by_stages(linear: Builder, first: Search | None, data: Data, given: Structure) -> Structure:
+    """`first` is the first stage's search, if that has been made on these data."""
+    first = first or first_stage(linear, data, given)
     second = _searched(linear, replace(data, input=joined(first.fit.output), measured=None), given)
     one, two = first.structure, second.structure
     lags = max(one.lags, two.lags)
